@@ -1,0 +1,1 @@
+"""Probability distributions and batched fitting in JAX."""

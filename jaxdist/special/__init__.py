@@ -1,0 +1,1 @@
+"""Special functions on arrays, accurate in float32."""

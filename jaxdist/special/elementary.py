@@ -1,0 +1,70 @@
+"""Logarithms and polynomials in forms that keep their digits."""
+
+import math
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from jax import Array
+
+HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+def is_double(x: Array) -> bool:
+    return jnp.result_type(x) == jnp.float64
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Evaluate by Horner's rule, with the coefficients given lowest power first."""
+    total = coefficients[-1] * x
+    for coefficient in reversed(coefficients[1:-1]):
+        total = (total + coefficient) * x
+    return total + coefficients[0]
+
+
+def log1p(x: Array) -> Array:
+    """`log(1 + x)`. XLA's own float64 version is off by 120 roundings near -0.41 on the CPU."""
+    if not is_double(x):
+        return jnp.log1p(x)
+    return jnp.where(x < -0.25, jnp.log(1 + x), jnp.log1p(x))
+
+
+def log1mexp(x: Array) -> Array:
+    """`log(1 - exp(x))` for `x <= 0`, split at `-log 2` to avoid cancellation (Maechler 2012)."""
+    near_zero = x > -math.log(2)
+    far = log1p(-jnp.exp(jnp.where(near_zero, -1.0, x)))
+    return jnp.where(near_zero, jnp.log(-jnp.expm1(x)), far)
+
+
+def times_log(weight: Array, log_value: Array) -> Array:
+    """`weight * log_value`, where a zero weight cancels an infinite logarithm."""
+    return weight * jnp.where((weight == 0) & jnp.isinf(log_value), 0.0, log_value)
+
+
+def log_or_minus_inf(x: Array) -> Array:
+    """`log(x)`, whose gradient at zero is zero and so cannot turn a neighbour's into NaN."""
+    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1.0, x)))
+
+
+def atanh_remainder(square: Array) -> Array:
+    """`(atanh(v) - v) / v**3` as a series in `square = v**2`, for `abs(v) <= 1/3`."""
+    terms = 17 if is_double(square) else 8
+    return polynomial(square, [1 / (2 * k + 3) for k in range(terms)])
+
+
+def in_log1p_series_range(x: Array) -> Array:
+    return (x > -0.5) & (x < 1)
+
+
+def log1p_remainder_series(x: Array) -> Array:
+    """`(x - log1p(x)) / x**2` on [-1/2, 1], from `log1p(x) = 2 atanh(x / (2 + x))`."""
+    inverse = 1 / (2 + x)
+    v = x * inverse
+    return inverse * (1 - 2 * v * inverse * atanh_remainder(v * v))
+
+
+def log1p_remainder(x: Array) -> Array:
+    """`(x - log1p(x)) / x**2`, which is smooth at zero, where the difference cancels."""
+    near = in_log1p_series_range(x)
+    far = jnp.where(near, 1.0, x)
+    series = log1p_remainder_series(jnp.where(near, x, 0.0))
+    return jnp.where(near, series, (1 - log1p(far) / far) / far)

@@ -1,0 +1,61 @@
+"""The saddle-point form of the gamma density, from which its relatives are built.
+
+The textbook form subtracts terms of size `a log(a)` to leave one of size `log(a)`. Here they
+meet in the deviance, which has a series where it is small (Loader 2000).
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.special.elementary import (
+    in_log1p_series_range,
+    log1p_remainder_series,
+    log_or_minus_inf,
+    times_log,
+)
+from jaxdist.special.stirling import log_gamma_gap
+
+
+def unit_deviance(excess: Array, log_ratio: Array) -> Array:
+    """`t - 1 - log(t)`, from `excess = t - 1` and `log_ratio = log(t)`."""
+    near = in_log1p_series_range(excess)
+    small = jnp.where(near, excess, 0.0)
+    return jnp.where(near, small * small * log1p_remainder_series(small), excess - log_ratio)
+
+
+def _log_quotient(top: Array, bottom: Array, difference_of_logs: Array) -> Array:
+    """Take the logarithm of a moderate quotient, where the difference of two would cancel."""
+    moderate = (top > 1e-6 * bottom) & (top < 1e6 * bottom)
+    return jnp.where(
+        moderate, jnp.log(jnp.where(moderate, top, bottom) / bottom), difference_of_logs
+    )
+
+
+def log_ratio(top: Array, bottom: Array) -> Array:
+    """`log(top / bottom)`, right both where the ratio is near 1 and where it would overflow."""
+    near = in_log1p_series_range((top - bottom) / bottom)
+    small = jnp.where(near, top - bottom, 0.0) / bottom
+    series = small - small * small * log1p_remainder_series(small)
+    far = _log_quotient(top, bottom, log_or_minus_inf(top) - jnp.log(bottom))
+    return jnp.where(near, series, far)
+
+
+def log_gamma_density(a: Array, y: Array, log_y: Array, excess: Array | None = None) -> Array:
+    """`(a - 1) log(y) - y - lgamma(a)`, the log density of a unit-rate gamma law at `y`.
+
+    Args:
+        a: The concentration.
+        y: The point.
+        log_y: Its logarithm, which the caller forms as a sum so that it survives when `y`
+            underflows. It is `-inf` at zero.
+        excess: `y - a`, if the caller knows it better than that subtraction does.
+    """
+    excess = y - a if excess is None else excess
+    log_a = jnp.log(a)
+    near = in_log1p_series_range(excess / a)
+    small = jnp.where(near, excess, 0.0) / a
+    deviance = small * small * log1p_remainder_series(small)
+    # The power a - 1 stays whole, or its gradient at a = 1 would be 1/y - 1/y.
+    central = -(a - 1) * deviance - small
+    outer = times_log(a - 1, _log_quotient(y, a, log_y - log_a)) - excess
+    return jnp.where(near, central, outer) + (log_gamma_gap(a) - log_a)

@@ -1,0 +1,58 @@
+"""What Stirling's formula leaves of the log-gamma function.
+
+A difference of log-gamma values loses the digits of its largest term. Written with the
+remainder, the large terms cancel on paper instead (Loader 2000).
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
+
+# From tools/stirling_coefficients.py. The relative errors are 2.4e-10 and 5.2e-19.
+# fmt: off
+_SINGLE = (
+    (0.08333333333333333, 0.405865147336765, 0.47334189088165557, 0.13389144528894784,
+     0.004764567069721468),
+    (1.0, 4.9037151012968465, 5.834036110636019, 1.7616017968037254, 0.08535532982385895),
+)
+_DOUBLE = (
+    (0.08333333333333333, 3.030119432301976, 40.521999331809745, 258.7845499646588,
+     858.8995678862025, 1513.3121819794246, 1389.250893288945, 626.1303299723697,
+     122.62026204331754, 8.055382763919939, 0.0832807945638107),
+    (1.0, 36.39476652095705, 487.467627056225, 3121.324046510914, 10406.446262296951,
+     18480.038128184442, 17206.034767447356, 7962.67309096702, 1644.9598324778044,
+     122.31441777933124, 1.9203352699598621),
+)
+# fmt: on
+
+
+def stirling_error_at_reciprocal(t: Array) -> Array:
+    """`stirling_error(1 / t)` for `t` in [0, 1]. It is smooth at zero."""
+    numerator, denominator = _DOUBLE if is_double(t) else _SINGLE
+    square = t * t
+    return t * polynomial(square, numerator) / polynomial(square, denominator)
+
+
+def stirling_error(x: Array) -> Array:
+    """`lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2` for positive `x`."""
+    small = x < 1
+    low = jnp.where(small, x, 1.0)
+    recurrence = (low + 0.5) * (log1p(low) - jnp.log(low)) - 1
+    shifted = stirling_error_at_reciprocal(1 / jnp.where(small, x + 1, x))
+    return shifted + jnp.where(small, recurrence, 0.0)
+
+
+def log_gamma_gap(x: Array) -> Array:
+    """`x log(x) - x - lgamma(x)`, which grows only as `log(x) / 2`."""
+    small = x < 1
+    low, log_x = jnp.where(small, x, 1.0), jnp.log(x)
+    leading = jnp.where(small, (low + 1) * log_x - (low + 0.5) * log1p(low) + 1, 0.5 * log_x)
+    shifted = stirling_error_at_reciprocal(1 / jnp.where(small, x + 1, x))
+    return leading - HALF_LOG_TWO_PI - shifted
+
+
+def log_minus_digamma(x: Array) -> Array:
+    """`log(x) - digamma(x)`, which is about `1 / (2 x)` and so cancels if taken as written."""
+    return jax.jvp(log_gamma_gap, (x,), (jnp.ones_like(x),))[1]
