@@ -1,0 +1,1 @@
+"""Exact array samplers and their pathwise derivatives."""
