@@ -66,7 +66,9 @@ def _retry(candidate: Array, attempts: Array) -> Array:
 
 
 def _all_at_once(attempt: _Attempt, parameters: Sequence[Array]) -> Array:
-    at = lax.iota(jnp.uint32, parameters[0].size).reshape(parameters[0].shape)
+    # Adding these zeros gives the positions the parameters' sharding.
+    zeros = jnp.zeros_like(parameters[0], jnp.uint32)
+    at = zeros + lax.iota(jnp.uint32, zeros.size).reshape(zeros.shape)
 
     def step(state: _State) -> _State:
         draws, attempts = state

@@ -4,22 +4,42 @@ A word has as many bits as the float it becomes. `jax.random.uniform` keeps 23 o
 0, and so ends a normal at 5.4 deviations. Here every bit counts at both ends of the interval.
 """
 
+import math
+
 import jax.numpy as jnp
 from jax import Array
 from jax.extend.random import threefry2x32_p
-from jax.scipy.special import ndtri
 from jax.typing import DTypeLike
 
-from jaxdist.special.elementary import log1p
+from jaxdist.special.elementary import is_double, log1p, polynomial
 
 Words = tuple[Array, Array]
+
+# From tools/normal_coefficients.py. The relative errors are 7.3e-10 and 1.9e-19.
+# fmt: off
+_SINGLE = (
+    (1.4756646256405672, 2.300927625241622, 1.1913771382634537, 0.23457714108753114,
+     0.013749871855625269),
+    (1.0, 1.7232923983579638, 0.996066159977033, 0.21883630493234796, 0.013744688663667914),
+)
+_DOUBLE = (
+    (1.475664626635606, 4.9045261901237165, 6.852576795855873, 5.275885746464124,
+     2.4692735876629417, 0.7309653076593636, 0.1373603613044704, 0.015821668422452202,
+     0.0010206788737438814, 3.094982776475214e-05, 3.0362321376677676e-07),
+    (1.0, 3.4876490153700788, 5.121870549263493, 4.1461365614238614, 2.0373496429448097,
+     0.631271136353217, 0.12371054657825649, 0.014807107843052414, 0.0009865889329818659,
+     3.0594040611764255e-05, 3.0361925166894035e-07),
+)
+# fmt: on
 
 
 def random_words(seed: Array, index: Array, attempt: Array, dtype: DTypeLike) -> Words:
     """Two words for one attempt at one element, by hashing the counters (Salmon et al. 2011)."""
+    # The primitive needs operands of one type, which under `shard_map` includes their axes.
+    zeros = jnp.zeros_like(seed[0] ^ index ^ attempt)
 
     def block(counter: Array) -> Words:
-        high, low = threefry2x32_p.bind(*jnp.broadcast_arrays(seed[0], seed[1], counter, index))
+        high, low = threefry2x32_p.bind(*(zeros + x for x in (seed[0], seed[1], counter, index)))
         return high, low
 
     def joined(counter: Array) -> Array:
@@ -43,8 +63,10 @@ def folded_uniform(word: Array, fill: Array | float = 0.5) -> tuple[Array, Array
 
 def normal(word: Array) -> Array:
     upper, tail = folded_uniform(word)
-    lower = ndtri(tail)
-    return jnp.where(upper, -lower, lower)
+    numerator, denominator = _DOUBLE if is_double(tail) else _SINGLE
+    # One branch covers the quantile function, since a draw near 0 needs no relative precision.
+    r = jnp.sqrt(-2 * jnp.log(tail)) - math.sqrt(2 * math.log(2))
+    return jnp.where(upper, r, -r) * polynomial(r, numerator) / polynomial(r, denominator)
 
 
 def exponential(word: Array) -> Array:

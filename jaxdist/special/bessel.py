@@ -13,8 +13,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy.special import i0e
 
-from jaxdist.special.derivatives import forward_derivatives
+from jaxdist.special.derivatives import forward_derivatives, known_exp, with_value
 from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
 from jaxdist.special.gauss_legendre import gauss_legendre
 
@@ -141,11 +142,12 @@ def von_mises_log_tail(x: Array, k: Array) -> Array:
 def _log_tail(x: Array, k: Array) -> Array:
     inward, length, mean = von_mises_side_integral(x, k, jnp.ones_like)
     log_peak, fall = -log_i0e(k) - 2 * HALF_LOG_TWO_PI, k * _versine(x)
-    # The peak multiplies last, or the density's second derivative could overflow.
-    inner = jnp.log(0.5 + jnp.exp(log_peak) * (jnp.exp(-fall) * length * mean))
+    # The peak and the length cancel at a large k. Their logarithms would do so with an error.
+    peak = known_exp(log_peak, 1 / (2 * math.pi * i0e(lax.stop_gradient(k))))
+    inner = jnp.log(0.5 + (peak * length) * (jnp.exp(-fall) * mean))
     # The second derivative of log(length) would square a length as small as 1 / k.
     unit = lax.stop_gradient(length)
-    outer = log_peak + jnp.log(unit) + jnp.log(length / unit * mean) - fall
+    outer = with_value(log_peak, jnp.log(peak * unit)) + jnp.log(length / unit * mean) - fall
     return jnp.where(inward, inner, outer)
 
 

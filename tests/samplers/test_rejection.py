@@ -79,12 +79,25 @@ def test_empty_shapes_work_and_float32_stays_float32(name):
     assert "xf64" not in lowered
 
 
-def test_variates_reach_as_far_as_their_words(dtype):
-    bits = np.finfo(dtype).bits
-    words = jnp.asarray([0, 1], f"uint{bits}")
-    rarest, rtol = 2.0 ** -(bits + 1), 8 * np.finfo(dtype).eps
-    far = stats.norm.isf(rarest)
-    np.testing.assert_allclose(jax.jit(variates.normal)(words), [-far, far], rtol=rtol)
-    np.testing.assert_allclose(
-        jax.jit(variates.exponential)(words), [-np.log(rarest), rarest], rtol=rtol
-    )
+def test_variates_are_right_as_far_as_their_words_reach(dtype):
+    bits, eps = np.finfo(dtype).bits, np.finfo(dtype).eps
+    steps = np.floor(np.geomspace(0.5, 0.499 * 2.0**bits, 300))
+    lower, tail = 2 * steps.astype(f"uint{bits}"), (steps + 0.5) * 2.0**-bits
+    both = jax.jit(lambda words: (variates.normal(words), variates.exponential(words)))
+    normal, exponential = both(np.stack([lower, lower + 1]))
+    z = stats.norm.isf(tail)
+    np.testing.assert_allclose(normal, [-z, z], rtol=4 * eps, atol=4 * eps)
+    np.testing.assert_allclose(exponential, [-np.log(tail), -np.log1p(-tail)], rtol=4 * eps)
+
+
+def test_sharded_parameters_give_the_same_draws():
+    mesh = jax.make_mesh((1,), ("rows",))
+    rows, limit = jax.P("rows"), np.full(LARGE, 0.5, np.float32)
+    want = uniform_below(KEY, limit)
+    with jax.set_mesh(mesh):
+        sharded = jax.device_put(limit, rows)
+        explicit = uniform_below(KEY, sharded)
+        manual = jax.shard_map(lambda x: uniform_below(KEY, x[:100]), out_specs=rows)
+        np.testing.assert_array_equal(jax.jit(manual)(sharded), np.asarray(want)[:100])
+    assert explicit.sharding.spec == rows
+    np.testing.assert_array_equal(explicit, want)

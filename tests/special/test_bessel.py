@@ -15,7 +15,7 @@ CONCENTRATIONS = np.float32([*np.geomspace(1e-30, 1e30, 21), *np.linspace(0.3, 3
 TAIL_POINTS = np.float32(
     [
         *itertools.product([1e-4, 0.7, 1.5, 2.5, 3.1415925], [1e-3, 0.7, 4, 11, 40, 1e6, 1e30]),
-        *((z / k**0.5, k) for z in (0.3, 1.1, 6) for k in (25, 1e4, 1e12)),
+        *((z / k**0.5, k) for z in (0.3, 1.1, 6) for k in (25, 1e4, 1e12, 1e28)),
     ]
 )
 
@@ -55,7 +55,7 @@ def tail_reference(x, k):
     """The log tail; its derivatives in x and k; and the second ones in xx, xk and kk."""
     x, k = mp.mpf(x), mp.mpf(k)
     unit = 1 / (1 + k * mp.sin(x) + mp.sqrt(k))
-    end = min((mp.pi - x) / unit, 64)
+    end = min((mp.pi - x) / unit, 100)
 
     @functools.cache
     def fall(u):
@@ -115,7 +115,4 @@ def test_log_tail_and_two_derivatives_match_mpmath(dtype):
 
     got = got[:, len(edges) :]
     np.testing.assert_allclose(got[:3], want[:3], rtol=16 * info.eps, atol=info.tiny)
-    np.testing.assert_allclose(got[3:5], want[3:5], rtol=64 * info.eps, atol=info.tiny)
-    # The last is the tail's variance less the law's. It crosses zero, so they set its scale.
-    variance = np.minimum(0.5, 0.7 / TAIL_POINTS[:, 1].astype(float) ** 2)
-    assert (np.abs(got[5] - want[5]) <= 16 * info.eps * variance + info.tiny).all()
+    np.testing.assert_allclose(got[3:], want[3:], rtol=64 * info.eps, atol=info.tiny)
