@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -36,13 +36,20 @@ def log1mexp(x: Array) -> Array:
 
 
 def times_log(weight: Array, log_value: Array) -> Array:
-    """`weight * log_value`, where a zero weight cancels an infinite logarithm."""
-    return weight * jnp.where((weight == 0) & jnp.isinf(log_value), 0.0, log_value)
+    """`weight * log_value`. A zero weight cancels an infinite log, whose gradient is zero."""
+    infinite = jnp.isinf(log_value)
+    limit = jnp.where(weight == 0, 0.0, lax.stop_gradient(weight * log_value))
+    return jnp.where(infinite, limit, weight * jnp.where(infinite, 0.0, log_value))
 
 
 def log_or_minus_inf(x: Array) -> Array:
     """`log(x)`, whose gradient at zero is zero and so cannot turn a neighbour's into NaN."""
     return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1.0, x)))
+
+
+def log_complement(x: Array) -> Array:
+    """`log(1 - x)`, with a zero gradient at 1."""
+    return jnp.where(x == 1, -jnp.inf, log1p(-jnp.where(x == 1, 0.0, x)))
 
 
 def atanh_remainder(square: Array) -> Array:
@@ -68,3 +75,48 @@ def log1p_remainder(x: Array) -> Array:
     far = jnp.where(near, 1.0, x)
     series = log1p_remainder_series(jnp.where(near, x, 0.0))
     return jnp.where(near, series, (1 - log1p(far) / far) / far)
+
+
+def is_largest(x: Array) -> Array:
+    """Marks exactly one largest entry along the last axis."""
+    return lax.broadcasted_iota(jnp.int32, x.shape, x.ndim - 1) == x.argmax(-1, keepdims=True)
+
+
+def log_softmax(logits: Array) -> Array:
+    """Normalise log weights. `log1p` keeps the digits of a class that has nearly all the mass."""
+    top = is_largest(logits)
+    shifted = logits - jnp.where(top, logits, 0).sum(-1, keepdims=True)
+    return shifted - log1p(jnp.where(top, 0, jnp.exp(shifted)).sum(-1, keepdims=True))
+
+
+def sum_of_others(x: Array) -> Array:
+    """The sum over the last axis less each entry, without cancellation for the largest."""
+    rest = jnp.where(is_largest(x), 0, x).sum(-1, keepdims=True)
+    return jnp.where(is_largest(x), rest, x.sum(-1, keepdims=True) - x)
+
+
+def minus_log(p: Array, complement: Array) -> Array:
+    """`-log(p)`, from whichever of `p` and `complement = 1 - p` is the smaller."""
+    small = p < complement
+    return -jnp.where(small, jnp.log(p), log1p(-jnp.where(small, 0.0, complement)))
+
+
+def complementary_logs(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Given the logs of two tails, replace the larger by the complement of the smaller."""
+    is_lower = lower < upper
+    small = jnp.where(is_lower, lower, upper)
+    large = log1p(-jnp.exp(small))
+    return jnp.where(is_lower, small, large), jnp.where(is_lower, large, small)
+
+
+def saturating_exp(x: Array) -> Array:
+    """`exp(x)`, with a zero gradient and not a NaN where it overflows."""
+    overflows = x > math.log(jnp.finfo(x.dtype).max)
+    return jnp.where(overflows, jnp.inf, jnp.exp(jnp.where(overflows, 0.0, x)))
+
+
+def log_tails_from_log_hazard(log_hazard: Array) -> tuple[Array, Array]:
+    """`log(1 - exp(-H))` and `-H`, also where the cumulative hazard `H` underflows."""
+    hazard, tiny = saturating_exp(log_hazard), log_hazard < -18
+    lower = jnp.where(tiny, log_hazard - hazard / 2, log1mexp(-jnp.where(tiny, 1.0, hazard)))
+    return lower, -hazard

@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxdist.special.elementary import (
     in_log1p_series_range,
+    is_largest,
     log1p_remainder_series,
     log_or_minus_inf,
     times_log,
@@ -59,3 +60,30 @@ def log_gamma_density(a: Array, y: Array, log_y: Array, excess: Array | None = N
     central = -(a - 1) * deviance - small
     outer = times_log(a - 1, _log_quotient(y, a, log_y - log_a)) - excess
     return jnp.where(near, central, outer) + (log_gamma_gap(a) - log_a)
+
+
+def log_beta_density(a: Array, b: Array, x: Array, y: Array, log_x: Array, log_y: Array) -> Array:
+    """The log density of a beta law at `x`, where `y = 1 - x` is given to full precision."""
+    total = a + b
+    log_total, excess = jnp.log(total), b * x - a * y
+    return (
+        log_gamma_density(a, total * x, log_total + log_x, excess)
+        + log_gamma_density(b, total * y, log_total + log_y, -excess)
+        + (2 * log_total - log_gamma_gap(total))
+    )
+
+
+def dirichlet_excess(concentration: Array, x: Array) -> Array:
+    """`sum(concentration) x - concentration` for `x` on the simplex."""
+    excess = concentration.sum(-1, keepdims=True) * x - concentration
+    # The excesses sum to zero, and the largest entry's own is the one that rounding spoils.
+    largest = is_largest(concentration)
+    return jnp.where(largest, -jnp.where(largest, 0, excess).sum(-1, keepdims=True), excess)
+
+
+def log_dirichlet_density(concentration: Array, x: Array) -> Array:
+    """The log density of a Dirichlet law, over the last axis."""
+    total = concentration.sum(-1, keepdims=True)
+    log_total, excess = jnp.log(total), dirichlet_excess(concentration, x)
+    terms = log_gamma_density(concentration, total * x, log_total + log_or_minus_inf(x), excess)
+    return (terms + log_total).sum(-1) - log_gamma_gap(total[..., 0])

@@ -4,9 +4,13 @@ A difference of log-gamma values loses the digits of its largest term. Written w
 remainder, the large terms cancel on paper instead (Loader 2000).
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.scipy.special import gammaln
 
 from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
 
@@ -44,6 +48,7 @@ def stirling_error(x: Array) -> Array:
     return shifted + jnp.where(small, recurrence, 0.0)
 
 
+@jax.custom_jvp
 def log_gamma_gap(x: Array) -> Array:
     """`x log(x) - x - lgamma(x)`, which grows only as `log(x) / 2`."""
     small = x < 1
@@ -55,4 +60,29 @@ def log_gamma_gap(x: Array) -> Array:
 
 def log_minus_digamma(x: Array) -> Array:
     """`log(x) - digamma(x)`, which is about `1 / (2 x)` and so cancels if taken as written."""
-    return jax.jvp(log_gamma_gap, (x,), (jnp.ones_like(x),))[1]
+    small = x < 1
+    low, t = jnp.where(small, x, 1.0), 1 / jnp.where(small, x + 1, x)
+    slope = jax.jvp(stirling_error_at_reciprocal, (t,), (t * t,))[1]
+    return t / 2 + slope + jnp.where(small, 1 / low + jnp.log(low) - log1p(low), 0.0)
+
+
+# With the rule, reverse mode stores one slope and not every step of the polynomials.
+log_gamma_gap.defjvps(lambda tangent, _, x: tangent * log_minus_digamma(x))
+
+
+def log_gamma_curvature(t: Array) -> Array:
+    """`lgamma(1 + 2 t) - 2 lgamma(1 + t)` for `t > -1/2`, whose linear terms cancel near zero."""
+    near = abs(t) < 0.125
+    small = jnp.where(near, t, 0.0)
+    series = small * small * polynomial(small, _CURVATURE_SERIES[: 28 if is_double(t) else 13])
+    return jnp.where(near, series, gammaln(1 + 2 * t) - 2 * gammaln(1 + t))
+
+
+def _zeta(k: int) -> float:
+    """Riemann's zeta function, by the Euler-Maclaurin formula."""
+    n = 2000
+    tail = n ** (1 - k) / (k - 1) + n**-k / 2 + k * n ** (-k - 1) / 12
+    return math.fsum([*(np.arange(1.0, n) ** -k), tail])
+
+
+_CURVATURE_SERIES = [(-1) ** k * _zeta(k) * (2**k - 2) / k for k in range(2, 30)]

@@ -1,0 +1,1 @@
+"""What every distribution shares: the base classes, constraints, and weighted observations."""

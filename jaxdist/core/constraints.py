@@ -1,0 +1,225 @@
+"""Sets of allowed values, for parameters and for supports."""
+
+import abc
+import dataclasses
+import math
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxdist.core.arrays import with_rank
+
+
+def _library(x: Any) -> ModuleType:
+    """NumPy for host values, so that checking them compiles nothing."""
+    return np if isinstance(x, np.ndarray | np.generic) else jnp
+
+
+def _sum_tolerance(x: Array) -> float:
+    """Loose enough for proportions that were rounded to float32 or printed to five places."""
+    return 1e-4 + x.shape[-1] * float(np.finfo(np.float32).eps)
+
+
+class Constraint(abc.ABC):
+    """A set of values. Its text completes the sentence "the value must be ..."."""
+
+    event_ndims: int = 0
+    is_discrete: bool = False
+
+    @abc.abstractmethod
+    def contains(self, x: Array) -> Array:
+        """Whether each event of `x` is in the set. NaN never is."""
+
+    @abc.abstractmethod
+    def feasible_like(self, x: Array) -> Array:
+        """An ordinary member of the set, which broadcasts against `x`."""
+
+    def round_inward(self, x: Array) -> Array:
+        """Move values that were rounded onto an edge to the nearest float inside."""
+        return x
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Interval(Constraint):
+    """The reals or the integers between two bounds, which may be arrays."""
+
+    low: ArrayLike = -math.inf
+    high: ArrayLike = math.inf
+    includes_low: bool = False
+    includes_high: bool = False
+    is_discrete: bool = False
+
+    def bounds_like(self, x: Array) -> tuple[Array, Array]:
+        low, high = (with_rank(jnp.asarray(b, x.dtype), x.ndim) for b in (self.low, self.high))
+        return low, high
+
+    def contains(self, x: Array) -> Array:
+        xp = _library(x)
+        x, low, high = xp.broadcast_arrays(xp.asarray(x), self.low, self.high)
+        above = x >= low if self.includes_low else x > low
+        inside = above & (x <= high if self.includes_high else x < high)
+        return inside & (x == xp.floor(x)) if self.is_discrete else inside
+
+    def feasible_like(self, x: Array) -> Array:
+        low, high = jax.lax.stop_gradient(self.bounds_like(x))
+        from_low = jnp.where(jnp.isinf(high), low + jnp.maximum(1, abs(low)), low / 2 + high / 2)
+        from_high = jnp.where(jnp.isinf(high), 0.0, high - jnp.maximum(1, abs(high)))
+        point = jnp.where(jnp.isinf(low), from_high, from_low)
+        return jnp.floor(point) if self.is_discrete else point
+
+    def round_inward(self, x: Array) -> Array:
+        if self.is_discrete:
+            return x
+        info = jnp.finfo(x.dtype)
+
+        def inside(edge: Array, direction: int) -> Array:
+            fixed = jax.lax.stop_gradient(edge)
+            # Subnormal numbers are flushed to zero on most devices.
+            gap = jnp.maximum(abs(jnp.nextafter(fixed, direction * math.inf) - fixed), info.tiny)
+            return jnp.where(jnp.isinf(fixed), -direction * info.max, edge + direction * gap)
+
+        low, high = self.bounds_like(x)
+        return jnp.where(x <= low, inside(low, 1), jnp.where(x >= high, inside(high, -1), x))
+
+    def __repr__(self) -> str:
+        low, high = (
+            f"{float(bound):.8g}" if _is_constant(bound) else name  # type: ignore[arg-type]
+            for name, bound in (("low", self.low), ("high", self.high))
+        )
+        span = f"{'(['[self.includes_low]}{low}, {high}{')]'[self.includes_high]}"
+        if self.is_discrete:
+            return f"a whole number in {span}"
+        return {"(-inf, inf)": "finite", "(0, inf)": "positive and finite"}.get(span, f"in {span}")
+
+
+def _is_constant(bound: ArrayLike) -> bool:
+    return np.size(bound) == 1 and np.ndim(bound) == 0 and not isinstance(bound, jax.core.Tracer)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Each(Constraint):
+    """Arrays whose entries all meet one constraint."""
+
+    base: Constraint
+    event_ndims: int = 1
+
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        return self.base.is_discrete
+
+    def contains(self, x: Array) -> Array:
+        return self.base.contains(x).all(tuple(range(self.base.event_ndims - self.event_ndims, 0)))
+
+    def feasible_like(self, x: Array) -> Array:
+        return self.base.feasible_like(x)
+
+    def round_inward(self, x: Array) -> Array:
+        return self.base.round_inward(x)
+
+    def __repr__(self) -> str:
+        return f"{self.base} in every entry"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Simplex(Constraint):
+    includes_edges: bool = True
+    event_ndims = 1
+
+    def contains(self, x: Array) -> Array:
+        signs = x >= 0 if self.includes_edges else x > 0
+        return signs.all(-1) & (abs(x.sum(-1) - 1) <= _sum_tolerance(x))
+
+    def feasible_like(self, x: Array) -> Array:
+        return jnp.full_like(x, 1 / x.shape[-1])
+
+    def round_inward(self, x: Array) -> Array:
+        return positive.round_inward(x)
+
+    def __repr__(self) -> str:
+        return f"{'non-negative' if self.includes_edges else 'positive'} entries that sum to 1"
+
+
+class LogWeights(Constraint):
+    event_ndims = 1
+
+    def contains(self, x: Array) -> Array:
+        return (x < math.inf).all(-1) & (x > -math.inf).any(-1)
+
+    def feasible_like(self, x: Array) -> Array:
+        return jnp.zeros_like(x)
+
+    def __repr__(self) -> str:
+        return "finite or -inf in every entry, and finite in at least one"
+
+
+class _SquareMatrix(Constraint):
+    event_ndims = 2
+
+    def feasible_like(self, x: Array) -> Array:
+        return with_rank(jnp.eye(x.shape[-1], dtype=x.dtype), x.ndim)
+
+
+class LowerCholesky(_SquareMatrix):
+    def contains(self, x: Array) -> Array:
+        xp = _library(x)
+        triangular = (xp.isfinite(x) & (x == xp.tril(x))).all((-2, -1))
+        return triangular & (xp.diagonal(x, axis1=-2, axis2=-1) > 0).all(-1)
+
+    def __repr__(self) -> str:
+        return "a finite lower triangular matrix with a positive diagonal"
+
+
+class PositiveDefinite(_SquareMatrix):
+    def contains(self, x: Array) -> Array:
+        with jax.ensure_compile_time_eval():
+            return _is_positive_definite(x)
+
+    def __repr__(self) -> str:
+        return "a symmetric positive definite matrix"
+
+
+@jax.jit
+def _is_positive_definite(x: Array) -> Array:
+    x = jax.lax.stop_gradient(x)
+    root = jnp.sqrt(jnp.diagonal(x, axis1=-2, axis2=-1))
+    # An inverse or a product in float32 is only symmetric up to amplified rounding.
+    symmetric = abs(x - x.mT) <= 1e-3 * root[..., None] * root[..., None, :]
+    return symmetric.all((-2, -1)) & lower_cholesky.contains(jnp.linalg.cholesky(x))
+
+
+def interval(low: ArrayLike, high: ArrayLike) -> Constraint:
+    """The finite numbers from `low` to `high`, both included."""
+    return _closed(low, high, is_discrete=False)
+
+
+def integer_interval(low: ArrayLike, high: ArrayLike) -> Constraint:
+    """The whole numbers from `low` to `high`, both included."""
+    return _closed(low, high, is_discrete=True)
+
+
+def _closed(low: ArrayLike, high: ArrayLike, is_discrete: bool) -> Interval:
+    includes_low, includes_high = (not (isinstance(b, float) and math.isinf(b)) for b in (low, high))
+    return Interval(low, high, includes_low, includes_high, is_discrete)
+
+
+real = Interval()
+extended_real = Interval(includes_low=True, includes_high=True)
+positive = Interval(low=0.0)
+extended_positive = Interval(low=0.0, includes_high=True)
+nonnegative = interval(0.0, math.inf)
+unit_interval = interval(0.0, 1.0)
+open_unit_interval = Interval(0.0, 1.0)
+boolean = integer_interval(0.0, 1.0)
+nonnegative_integer = integer_interval(0.0, math.inf)
+real_vector = Each(real)
+positive_vector = Each(positive)
+simplex = Simplex()
+open_simplex = Simplex(includes_edges=False)
+log_weights = LogWeights()
+lower_cholesky = LowerCholesky()
+positive_definite = PositiveDefinite()

@@ -1,0 +1,284 @@
+"""Standardised, unconstrained coordinates, in which optimizers move.
+
+A coordinate is zero at a starting point taken from the data, and one unit is a moderate change.
+So a learning rate means the same whatever the data's units and origin. All arrays here lead
+with an axis over data sets.
+"""
+
+import abc
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import with_trailing
+from jaxdist.special.linalg import diagonal, matmul, matvec, solve_lower, solve_lower_matrix
+
+
+def _flat(x: Array) -> Array:
+    return x.reshape(len(x), math.prod(x.shape[1:]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Coordinate(abc.ABC):
+    """A map from `theta`, of shape `(sets, size)`, to one parameter."""
+
+    origin: Array
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.origin.shape[1:])
+
+    @abc.abstractmethod
+    def value(self, theta: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def locate(self, value: Array) -> Array:
+        """The inverse of `value`."""
+
+    def resolution(self, theta: Array) -> Array:
+        """How far `theta` must move to change the rounded parameter, in units of epsilon."""
+        return 1 + abs(theta)
+
+    def has_diverged(self, theta: Array) -> Array:
+        """Whether a still rising likelihood has carried the parameter too far to be a maximum."""
+        return jnp.zeros(theta.shape, bool)
+
+    def runs_off(self, theta: Array, step: Array) -> Array:
+        """Whether the Newton step that is left at convergence heads for an edge.
+
+        A likelihood that nears its limit as `exp(-theta)` has a Newton step of 1 however little
+        there is to gain, while at an interior maximum the step vanishes with the gain.
+        """
+        return abs(step) > 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Shift(Coordinate):
+    """For a real parameter."""
+
+    unit: Array | float = 1.0
+
+    def value(self, theta: Array) -> Array:
+        return self.origin + self.unit * theta.reshape(self.origin.shape)
+
+    def locate(self, value: Array) -> Array:
+        return _flat((value - self.origin) / self.unit)
+
+    def resolution(self, theta: Array) -> Array:
+        return abs(theta) + _flat(abs(self.origin) / self.unit)
+
+
+@dataclasses.dataclass(frozen=True)
+class WhitenedShift(Coordinate):
+    """For the location of a vector whose scatter has the Cholesky factor `unit`."""
+
+    unit: Array
+
+    def value(self, theta: Array) -> Array:
+        return self.origin + matvec(self.unit, theta)
+
+    def locate(self, value: Array) -> Array:
+        return solve_lower(self.unit, value - self.origin)
+
+    def resolution(self, theta: Array) -> Array:
+        return abs(theta) + abs(self.origin) / diagonal(self.unit)
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch(Coordinate):
+    """For a parameter on one side of `edge`."""
+
+    edge: Array | float = 0.0
+    unit: Array | float = 1.0
+
+    def value(self, theta: Array) -> Array:
+        factor = jnp.exp(self.unit * theta.reshape(self.origin.shape))
+        return self.edge + (self.origin - self.edge) * factor
+
+    def locate(self, value: Array) -> Array:
+        return _flat(jnp.log((value - self.edge) / (self.origin - self.edge)) / self.unit)
+
+    def resolution(self, theta: Array) -> Array:
+        return abs(theta) + _flat(jnp.ones_like(self.origin) / self.unit)
+
+    def has_diverged(self, theta: Array) -> Array:
+        # Beyond this factor, squares in the derivatives overflow float32.
+        return _flat(abs(self.unit * theta.reshape(self.origin.shape))) > math.log(1e16)
+
+
+@dataclasses.dataclass(frozen=True)
+class Between(Coordinate):
+    """For a parameter with two bounds."""
+
+    low: Array | float
+    high: Array | float
+
+    def _logit(self, value: Array) -> Array:
+        return jnp.log((value - self.low) / (self.high - value))
+
+    def value(self, theta: Array) -> Array:
+        logit = self._logit(self.origin) + theta.reshape(self.origin.shape)
+        return self.low + (self.high - self.low) * jax.nn.sigmoid(logit)
+
+    def locate(self, value: Array) -> Array:
+        return _flat(self._logit(value) - self._logit(self.origin))
+
+
+class LogOdds(Coordinate):
+    """For logits, of which only differences count. The largest stays where it is."""
+
+    @property
+    def size(self) -> int:
+        return self.origin.shape[-1] - 1
+
+    def _rolled(self, x: Array, direction: int) -> Array:
+        index = jnp.arange(self.size + 1)[None] + direction * self.origin.argmax(-1, keepdims=True)
+        return jnp.take_along_axis(x, index % (self.size + 1), -1)
+
+    def _offsets(self, theta: Array) -> Array:
+        return self._rolled(jnp.pad(theta, [(0, 0), (1, 0)]), -1)
+
+    def _theta(self, offsets: Array) -> Array:
+        offsets = self._rolled(offsets, 1)
+        return offsets[:, 1:] - offsets[:, :1]
+
+    def value(self, theta: Array) -> Array:
+        return self.origin + self._offsets(theta)
+
+    def locate(self, value: Array) -> Array:
+        return self._theta(value - self.origin)
+
+
+class Proportions(LogOdds):
+    """For a point of the simplex."""
+
+    def value(self, theta: Array) -> Array:
+        return jax.nn.softmax(jnp.log(self.origin) + self._offsets(theta))
+
+    def locate(self, value: Array) -> Array:
+        return self._theta(jnp.log(value / self.origin))
+
+
+class CholeskyFactor(Coordinate):
+    """`origin` times a lower triangular matrix whose diagonal is on a log scale."""
+
+    @property
+    def _entries(self) -> tuple[np.ndarray, ...]:
+        return np.tril_indices(self.origin.shape[-1])
+
+    @property
+    def size(self) -> int:
+        return len(self._entries[0])
+
+    def value(self, theta: Array) -> Array:
+        rows, columns = self._entries
+        on_diagonal = (rows == columns)[None]
+        entries = jnp.where(on_diagonal, jnp.exp(jnp.where(on_diagonal, theta, 0)), theta)
+        return matmul(self.origin, jnp.zeros_like(self.origin).at[:, rows, columns].set(entries))
+
+    def locate(self, value: Array) -> Array:
+        rows, columns = self._entries
+        entries = solve_lower_matrix(self.origin, value)[:, rows, columns]
+        return jnp.where((rows == columns)[None], jnp.log(entries), entries)
+
+
+class Covariance(CholeskyFactor):
+    """For a positive definite matrix. Here `origin` is the Cholesky factor of the start."""
+
+    def value(self, theta: Array) -> Array:
+        factor = super().value(theta)
+        return matmul(factor, factor.mT)
+
+    def locate(self, value: Array) -> Array:
+        return super().locate(jnp.linalg.cholesky(value))
+
+
+def default_coordinate(constraint: constraints.Constraint, origin: Array) -> Coordinate:
+    match constraint:
+        case constraints.Each(base=base):
+            return default_coordinate(base, origin)
+        case constraints.Interval(low=float(low) | int(low), high=float(high) | int(high)):
+            if math.isinf(low) and math.isinf(high):
+                return Shift(origin)
+            if math.isinf(low) or math.isinf(high):
+                return Stretch(origin, high if math.isinf(low) else low)
+            return Between(origin, low, high)
+        case constraints.LogWeights():
+            return LogOdds(origin)
+        case constraints.Simplex():
+            return Proportions(origin)
+        case constraints.LowerCholesky():
+            return CholeskyFactor(origin)
+        case constraints.PositiveDefinite():
+            return Covariance(jnp.linalg.cholesky(origin))
+    raise ValueError(f"A parameter that must be {constraint} cannot be fitted. Put it in `fixed`.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    """The coordinates of all the free parameters, joined into one vector per data set.
+
+    Attributes:
+        coordinates: By parameter name.
+        common: For each data set, the index of an entry that is added to all the others.
+    """
+
+    coordinates: dict[str, Coordinate]
+    common: Array | int | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(coordinate.size for coordinate in self.coordinates.values())
+
+    def with_common_scale(self) -> "Chart":
+        """Make the common size of positive parameters a coordinate of its own.
+
+        Narrow data fixes the ratios of concentrations far better than their size, whose curvature
+        would otherwise be lost to cancellation in the Hessian.
+        """
+        origins = jnp.concatenate([_flat(c.origin) for c in self.coordinates.values()], -1)
+        return Chart(self.coordinates, origins.argmax(-1))
+
+    def _add_common(self, theta: Array, sign: int) -> Array:
+        if self.common is None:
+            return theta
+        index = with_trailing(jnp.asarray(self.common), 2)
+        is_common = jnp.arange(self.size)[None] == index
+        shared = jnp.take_along_axis(theta, index, -1, mode="promise_in_bounds")
+        return jnp.where(is_common, theta, theta + sign * shared)
+
+    def split(self, theta: Array) -> dict[str, Array]:
+        ends = np.cumsum([coordinate.size for coordinate in self.coordinates.values()])
+        parts = jnp.split(self._add_common(theta, 1), ends[:-1], axis=-1)
+        return dict(zip(self.coordinates, parts, strict=True))
+
+    def values(self, theta: Array) -> dict[str, Array]:
+        return {n: self.coordinates[n].value(part) for n, part in self.split(theta).items()}
+
+    def locate(self, values: dict[str, Array]) -> Array:
+        """Where `values` lie. Parameters that are left out or out of reach are at the origin."""
+        parts = [
+            c.locate(values[n]) if n in values else jnp.zeros((len(c.origin), c.size), c.origin.dtype)
+            for n, c in self.coordinates.items()
+        ]
+        theta = jnp.concatenate(parts, -1)
+        return self._add_common(jnp.where(jnp.isfinite(theta), theta, 0), -1)
+
+    def _joined(self, method: str, *vectors: Array) -> Array:
+        parts = [self.split(vector) for vector in vectors]
+        answers = [getattr(c, method)(*(p[n] for p in parts)) for n, c in self.coordinates.items()]
+        return jnp.concatenate(answers, -1)
+
+    def resolution(self, theta: Array) -> Array:
+        return self._joined("resolution", theta) * jnp.finfo(theta.dtype).eps
+
+    def has_diverged(self, theta: Array) -> Array:
+        return self._joined("has_diverged", theta)
+
+    def runs_off(self, theta: Array, step: Array) -> Array:
+        return self._joined("runs_off", theta, step)

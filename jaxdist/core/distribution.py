@@ -1,0 +1,256 @@
+"""The public methods of a distribution, around the formulas that a family supplies."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core.arrays import (
+    Shape,
+    as_numbers,
+    as_shape,
+    cast_on_host,
+    float_dtype,
+    nan_unless,
+    select,
+    with_rank,
+)
+from jaxdist.core.constraints import Constraint, Interval
+from jaxdist.core.fittable import Fittable
+
+Result = TypeVar("Result")
+
+
+def pointwise(method: Callable[[Any, Array], Result]) -> Callable[[Any, Any], Result]:
+    """Compile a method of one event. It sees floats of one type, and batch axes of one rank."""
+
+    def aligned(self: "Distribution", x: Array, dtype: np.dtype) -> Result:
+        event_ndims = len(self.event_shape)
+        split = max(x.ndim - event_ndims, 0)
+        where = f"{type(self).__name__}.{method.__name__}: the argument has shape {x.shape}"
+        if x.shape[split:] != self.event_shape:
+            raise ValueError(f"{where}, but must end with the event shape {self.event_shape}.")
+        try:
+            rank = len(np.broadcast_shapes(x.shape[:split], self.batch_shape))
+        except ValueError:
+            raise ValueError(
+                f"{where}, which does not broadcast with the batch shape {self.batch_shape}."
+            ) from None
+        x = with_rank(x.astype(dtype), rank + event_ndims)
+        return method(self._with_batch_rank(rank, dtype), x)
+
+    aligned.__name__ = method.__name__
+    compiled = jax.jit(aligned, static_argnums=2)
+
+    @functools.wraps(method)
+    def public(self: "Distribution", x: Any) -> Result:
+        x = as_numbers(x, f"{type(self).__name__}.{method.__name__}: the argument")
+        dtype = float_dtype([x, *jax.tree.leaves(self)])
+        return compiled(self, cast_on_host(x, dtype), dtype)
+
+    return public
+
+
+def summary(method: Callable[[Any], Result]) -> Callable[[Any], Result]:
+    """Compile a method without arguments, and make it NaN where the parameters are bad."""
+
+    @functools.wraps(method)
+    def compiled(self: "Distribution") -> Result:
+        self = self._with_batch_rank(len(self.batch_shape), self._dtype)
+        return nan_unless(self._is_valid(), method(self))
+
+    return jax.jit(compiled)
+
+
+class Distribution(Fittable):
+    """A batch of probability distributions of one family.
+
+    A family declares its parameters and its `support`, and writes `_log_prob` and `_sample`.
+    The other methods with a leading underscore are optional. Each may assume valid parameters
+    and, if it takes a point, one inside the support: the public method handles the rest.
+    """
+
+    support: Constraint
+
+    @property
+    def event_shape(self) -> Shape:
+        """The shape of one draw. A vector or matrix takes its dimension from the parameters."""
+        for name, leaf in vars(self).items():
+            if self._fields[name].constraint.event_ndims:
+                return leaf.shape[-1:] * self._event_ndims()
+        return ()
+
+    @pointwise
+    def log_prob(self, x: Array) -> Array:
+        """The log density, or log mass. It is `-inf`, with zero gradient, outside the support."""
+        support = self.support
+        inside = support.contains(x)
+        value = self._log_prob(select(inside, x, support.feasible_like(x)))
+        value = jnp.where(inside & (value != -jnp.inf), value, -jnp.inf)
+        is_nan = jnp.isnan(x).any(tuple(range(-support.event_ndims, 0)))
+        return jnp.where(self._is_valid() & ~is_nan, value, jnp.nan)
+
+    @pointwise
+    def prob(self, x: Array) -> Array:
+        """The density, or mass."""
+        return jnp.exp(self.log_prob(x))
+
+    def sample(self, key: Array, shape: int | Iterable[int] = ()) -> Array:
+        """Draws of shape `shape + batch_shape + event_shape`.
+
+        Continuous draws are reparameterized and lie strictly inside the support. Discrete draws
+        are integers, and -1 where a traced parameter is bad.
+        """
+        return self._compiled_sample(key, as_shape(shape))
+
+    def sample_and_log_prob(
+        self, key: Array, shape: int | Iterable[int] = ()
+    ) -> tuple[Array, Array]:
+        """The draws of `sample`, and `log_prob` at them."""
+        return self._compiled_sample_and_log_prob(key, as_shape(shape))
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def _compiled_sample(self, key: Array, shape: Shape) -> Array:
+        shape += self.batch_shape
+        self = self._with_batch_rank(len(shape), self._dtype)
+        draws = self._sample(key, shape)
+        if self.support.is_discrete:
+            return select(self._is_valid(), draws.astype(int), -1)
+        return nan_unless(self._is_valid(), self.support.round_inward(draws.astype(self._dtype)))
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def _compiled_sample_and_log_prob(self, key: Array, shape: Shape) -> tuple[Array, Array]:
+        draws = self.sample(key, shape)
+        return draws, self.log_prob(draws)
+
+    @pointwise
+    def log_cdf(self, x: Array) -> Array:
+        """`log P(X <= x)`."""
+        return self._guarded_log_tails(x)[0]
+
+    @pointwise
+    def log_sf(self, x: Array) -> Array:
+        """`log P(X > x)`."""
+        return self._guarded_log_tails(x)[1]
+
+    @pointwise
+    def cdf(self, x: Array) -> Array:
+        """`P(X <= x)`."""
+        return jnp.exp(self.log_cdf(x))
+
+    @pointwise
+    def sf(self, x: Array) -> Array:
+        """`P(X > x)`."""
+        return jnp.exp(self.log_sf(x))
+
+    @pointwise
+    def icdf(self, q: Array) -> Array:
+        """The smallest `x` with `cdf(x) >= q`. It is NaN for `q` outside [0, 1]."""
+        return self._guarded_quantile(q, 1 - q)
+
+    @pointwise
+    def isf(self, q: Array) -> Array:
+        """The smallest `x` with `sf(x) <= q`, right even where `1 - q` rounds to 1."""
+        return self._guarded_quantile(1 - q, q)
+
+    def _interval(self, method: str) -> Interval:
+        support = self.support
+        if not isinstance(support, Interval):
+            raise self._lacks(method)
+        return support
+
+    def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
+        support = self._interval("cdf or sf")
+        low, high = support.bounds_like(x)
+        x = jnp.floor(x) if support.is_discrete else x
+        below, above = (x < low if support.is_discrete else x <= low), x >= high
+        lower, upper = self._log_tails(jnp.where(below | above, support.feasible_like(x), x))
+        lower = jnp.where(below, -jnp.inf, jnp.where(above, 0.0, lower))
+        upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))
+        return nan_unless(self._is_valid() & ~jnp.isnan(x), (lower, upper))
+
+    def _guarded_quantile(self, lower: Array, upper: Array) -> Array:
+        low, high = self._interval("icdf or isf").bounds_like(lower)
+        inside = (lower > 0) & (upper > 0)
+        x = self._quantile(jnp.where(inside, lower, 0.5), jnp.where(inside, upper, 0.5))
+        x = jnp.where(inside, x, jnp.where(lower == 0, low, high))
+        return jnp.where(self._is_valid() & (lower >= 0) & (upper >= 0), x, jnp.nan)
+
+    @summary
+    def mean(self) -> Array:
+        """The mean, or NaN where there is none."""
+        return self._mean()
+
+    @summary
+    def variance(self) -> Array:
+        """The variance of each entry of a draw."""
+        return self._variance()
+
+    @summary
+    def stddev(self) -> Array:
+        """The standard deviation of each entry of a draw."""
+        return self._stddev()
+
+    @summary
+    def covariance(self) -> Array:
+        """The covariance matrix of a random vector."""
+        return self._covariance()
+
+    @summary
+    def mode(self) -> Array:
+        """The most probable value, or NaN where a density has no single highest point."""
+        return self._mode()
+
+    @summary
+    def median(self) -> Array:
+        """The quantile at one half."""
+        self._interval("median")
+        return self.icdf(0.5)
+
+    @summary
+    def entropy(self) -> Array:
+        """The entropy in nats."""
+        return self._entropy()
+
+    def _lacks(self, method: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} has no {method}.")
+
+    def _log_prob(self, x: Array) -> Array:
+        raise self._lacks("log_prob")
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        """Draws of shape `shape + event_shape`. Here `shape` ends with the batch shape."""
+        raise self._lacks("sample")
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        """`log P(X <= x)` and `log P(X > x)`."""
+        raise self._lacks("cdf or sf")
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        """The point with these two tail probabilities. Only the smaller is free of rounding."""
+        raise self._lacks("icdf or isf")
+
+    def _mean(self) -> Array:
+        raise self._lacks("mean")
+
+    def _variance(self) -> Array:
+        if type(self)._stddev is Distribution._stddev:
+            raise self._lacks("variance or stddev")
+        return self._stddev() ** 2
+
+    def _stddev(self) -> Array:
+        """Write this in place of `_variance` where the square could overflow."""
+        return jnp.sqrt(self._variance())
+
+    def _covariance(self) -> Array:
+        raise self._lacks("covariance")
+
+    def _mode(self) -> Array:
+        raise self._lacks("mode")
+
+    def _entropy(self) -> Array:
+        raise self._lacks("entropy")

@@ -1,0 +1,75 @@
+"""Families whose likelihood sees the data only through a few averages."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core.distribution import Distribution, pointwise, summary
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.statistics import Means, Statistics
+
+
+class ExponentialFamily(Distribution):
+    """A family with `log p(x) = natural . statistics(x) - log_normalizer + log_base_measure(x)`.
+
+    A fit reduces the data to statistics once and iterates on those. The defaults use the plain
+    means of `_sufficient_statistics`. Those cancel when the data is far from zero, so the
+    built-in families keep centred statistics that hold the same information.
+    """
+
+    # Fixed parameters that `_statistics` can take when they differ by observation.
+    _covariates: ClassVar[tuple[str, ...]] = ()
+
+    @summary
+    def natural_parameters(self) -> tuple[Array, ...]:
+        """The coefficients of `sufficient_statistics` in the log density."""
+        return self._natural_parameters()
+
+    @pointwise
+    def sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        """The functions of one observation that the natural parameters multiply."""
+        return self._sufficient_statistics(x)
+
+    @summary
+    def log_normalizer(self) -> Array:
+        """The log partition function at the natural parameters."""
+        return self._log_normalizer()
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        raise self._lacks("natural_parameters")
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        raise self._lacks("sufficient_statistics")
+
+    def _log_normalizer(self) -> Array:
+        raise self._lacks("log_normalizer")
+
+    def _log_base_measure(self, x: Array) -> Array:
+        return jnp.zeros(x.shape[: x.ndim - len(self.event_shape)], x.dtype)
+
+    def _linear_part(self, statistics: tuple[Array, ...]) -> Array:
+        rank = len(self.batch_shape)
+        pairs = zip(self._natural_parameters(), statistics, strict=True)
+        products = [(eta * t).sum(tuple(range(rank, eta.ndim))) for eta, t in pairs]
+        return sum(products, -self._log_normalizer())
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._linear_part(self._sufficient_statistics(x)) + self._log_base_measure(x)
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> Statistics:
+        """Reduce each data set. Statistics of parts of the data merge into those of the whole."""
+        law = cls._from_leaves(**data.spread(cls._neutral_parameters(data) | fixed))
+        means = tuple(data.mean(t) for t in law._sufficient_statistics(data.values))
+        return Means(data.count(), means, data.mean(law._log_base_measure(data.values)))
+
+    def _mean_log_prob(self, statistics: Any) -> Array:
+        """The mean of `log_prob` over the data that gave these statistics."""
+        return self._linear_part(statistics.means) + statistics.log_base_measure
+
+    @classmethod
+    def _vouches_for_data(cls, statistics: Any) -> Array | None:
+        """Whether the statistics prove that every value was valid, which saves a pass."""
+        return None

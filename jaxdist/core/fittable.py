@@ -1,0 +1,94 @@
+"""What fitting asks of a family. Every answer has a default that needs only `log_prob`."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints, parameters
+from jaxdist.core.constraints import Constraint
+from jaxdist.core.coordinates import Chart, Coordinate, Shift, default_coordinate
+from jaxdist.core.family import Family
+from jaxdist.core.observations import Observations
+
+# Parameters under their canonical names, each leading with an axis over data sets.
+Leaves = dict[str, Array]
+
+
+class Expansion(NamedTuple):
+    """The mean log-likelihood of each data set, with two derivatives in scalar coordinates."""
+
+    value: Array
+    gradient: dict[str, Array]
+    hessian: dict[tuple[str, str], Array]  # One of each symmetric pair.
+
+
+Expand = Callable[[Leaves], Expansion]
+
+
+class Fittable(Family):
+    # Whether the size of the parameters is a count of classes that the data does not show.
+    _has_categories: ClassVar[bool] = False
+
+    @classmethod
+    def _event_ndims(cls) -> int:
+        return cls._data_support({}).event_ndims
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> Constraint:
+        """The values that can be fitted, given the fixed parameters and `num_categories`.
+
+        An end point where the density can be infinite is left out.
+        """
+        support = getattr(cls, "support", None)
+        return support if isinstance(support, Constraint) else constraints.real
+
+    @classmethod
+    def _start(cls, data: Any, fixed: Leaves) -> Leaves:
+        """A rough estimate from `Observations`, or from an exponential family's statistics.
+
+        A value that breaks its constraint, such as a scale of zero, says that there is no
+        maximum. Parameters that are left out get a generic start.
+        """
+        return cls._closed_form(data, fixed) or {}
+
+    @classmethod
+    def _neutral_parameters(cls, data: Observations) -> Leaves:
+        """Valid parameters that owe nothing to the data but its type and dimension."""
+        size, neutral = data.num_categories or data.values.shape[-1], {}
+        for name in parameters.spellings(cls._fields):
+            constraint = cls._fields[name].constraint
+            shape = (data.num_sets,) + (size,) * constraint.event_ndims
+            point = constraint.feasible_like(jnp.zeros(shape, data.values.dtype))
+            neutral[name] = jnp.broadcast_to(point, shape)
+        return neutral
+
+    @classmethod
+    def _closed_form(cls, data: Any, fixed: Leaves) -> Leaves | None:
+        """The exact maximum, if it is known for this choice of fixed parameters."""
+        return None
+
+    @classmethod
+    def _is_on_boundary(cls, data: Any, fixed: Leaves) -> Array | bool:
+        """Whether the data alone shows that the maximum is at an edge."""
+        return False
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        constraint = cls._fields[name].constraint
+        if name == "loc" and "scale" in start and constraint is constraints.real:
+            return Shift(start["loc"], start["scale"])
+        return default_coordinate(constraint, start[name])
+
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        return Chart({name: cls._coordinate(name, start) for name in free})
+
+    @classmethod
+    def _expansion(cls, data: Any, start: Leaves, free: tuple[str, ...]) -> Expand | None:
+        """A faster route to the derivatives than autodiff of `log_prob`.
+
+        The returned function takes every parameter's coordinate, which is zero for a fixed one.
+        """
+        return None

@@ -1,0 +1,170 @@
+"""Weighted observations of many data sets, behind one way to average over each.
+
+A family's fitting code sees two kinds of array. Those with a value per data set have shape
+`(sets, ...)`. Those with a value per observation have shape `(rows, columns, ...)`, as `values`
+has. `spread` turns the first kind into the second, and `mean` the second into the first.
+"""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.core.arrays import select, with_trailing
+from jaxdist.core.segments import Segments
+
+# A matrix product adds its terms in long runs, so longer sums are cut up and added pairwise.
+_ROWS_PER_PRODUCT = 1024
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Observations:
+    """Data sets side by side, one in each column.
+
+    Attributes:
+        values: Of shape `(rows, columns, *event)`.
+        weights: Broadcasts against `(rows, columns)`, or is None if all are one.
+        present: Likewise. An absent value is ignored whatever it holds.
+        covariates: Fixed parameters that differ by observation.
+        num_categories: For families of classes.
+    """
+
+    values: Array
+    weights: Array | None = None
+    present: Array | None = None
+    covariates: dict[str, Array] = dataclasses.field(default_factory=dict)
+    num_categories: int | None = dataclasses.field(default=None, metadata={"static": True})
+
+    @property
+    def num_sets(self) -> int:
+        return self.values.shape[1]
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def spread(self, per_set: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf[None], per_set)
+
+    def _add_up(self, terms: Array) -> Array:
+        return terms.sum(0)
+
+    def _largest(self, terms: Array) -> Array:
+        return terms.max(0, initial=-jnp.inf)
+
+    def _masked(self, terms: Array, filler: float) -> Array:
+        if self.present is not None:
+            terms = select(self.present, terms, filler)
+        return jnp.broadcast_to(terms, self.values.shape[:2] + terms.shape[2:])
+
+    def _weighted(self, terms: Array) -> Array:
+        if self.weights is not None:
+            terms = terms * with_trailing(self.weights, terms.ndim)
+        return self._masked(terms, 0)
+
+    def size(self) -> Array:
+        """Each data set's total weight, as an integer if there are no weights."""
+        if self.weights is not None:
+            return self._add_up(self._masked(self.weights, 0))
+        if self.present is None:
+            return jnp.full(self.num_sets, len(self.values), int)
+        # Floats add far faster than integers on the CPU, and are exact this far.
+        exact = jnp.float32 if len(self.values) <= 2**24 else int
+        return self._add_up(self._masked(jnp.ones((1, 1), exact), 0)).astype(int)
+
+    def count(self) -> Array:
+        return self.size().astype(self.values.dtype)
+
+    def _per_count(self, total: Array) -> Array:
+        """Divide by the count. An empty data set averages to zero, so that it can be merged."""
+        count = self.count()
+        return total / with_trailing(jnp.where(count == 0, 1.0, count), total.ndim)
+
+    def mean(self, terms: Array) -> Array:
+        return self._per_count(self._add_up(self._weighted(terms)))
+
+    def maximum(self, terms: Array) -> Array:
+        return self._largest(self._masked(terms, -jnp.inf))
+
+    def minimum(self, terms: Array) -> Array:
+        return -self.maximum(-terms)
+
+    def any(self, flags: Array) -> Array:
+        return self._add_up(self._masked(flags.astype(jnp.float32), 0)) > 0
+
+    def some_value(self, terms: Array) -> Array:
+        """One of each data set's terms, whichever is cheapest to find."""
+        return terms[0] if self.present is None and len(terms) else self.maximum(terms)
+
+    def frequencies(self, classes: Array, num_classes: int) -> Array:
+        """Each class's share of the weight, at a cost that does not grow with `num_classes`."""
+        classes = jnp.clip(jnp.nan_to_num(classes), 0, num_classes - 1).astype(jnp.int32)
+        ids = self.spread(jnp.arange(self.num_sets, dtype=jnp.int32)) * num_classes + classes
+        cells = Segments.of(ids, self.num_sets * num_classes)
+        totals = cells.sum(self._weighted(jnp.ones((1, 1), self.values.dtype)))
+        return self._per_count(totals.reshape(self.num_sets, num_classes))
+
+    def mean_outer(self, vectors: Array) -> Array:
+        """The mean of `v v^T`."""
+        chunks = max(1, -(-len(vectors) // _ROWS_PER_PRODUCT))
+        rows = -(-len(vectors) // chunks)
+        padding = [(0, chunks * rows - len(vectors)), (0, 0), (0, 0)]
+        left, right = (
+            jnp.pad(v, padding).reshape(chunks, rows, *v.shape[1:])
+            for v in (self._weighted(vectors), self._masked(vectors, 0))
+        )
+        products = jnp.einsum("crsi,crsj->csij", left, right, precision="highest")
+        return self._per_count(products.sum(0))
+
+    def transform(self, matrices: Array, vectors: Array) -> Array:
+        """Multiply each observation's vector by its data set's matrix."""
+        return jnp.einsum("sij,rsj->rsi", matrices, vectors, precision="highest")
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GroupedObservations(Observations):
+    """Rows that carry a group's code. There is a data set for each group and column."""
+
+    codes: Array
+    segments: Segments
+
+    @classmethod
+    def of(cls, data: Observations, codes: Array, labelled: Array, num_groups: int) -> Self:
+        """Group `data`. Rows that are not `labelled` are left out."""
+        present = labelled[:, None] if data.present is None else data.present & labelled[:, None]
+        codes = jnp.where(labelled, codes, 0).astype(jnp.int32)
+        fields = vars(data) | {"present": present}
+        return cls(**fields, codes=codes, segments=Segments.of(codes, num_groups))
+
+    @property
+    def _grid(self) -> tuple[int, int]:
+        return self.segments.sizes[-1], self.values.shape[1]
+
+    @property
+    def num_sets(self) -> int:
+        return self._grid[0] * self._grid[1]
+
+    def spread(self, per_set: Any) -> Any:
+        return jax.tree.map(
+            lambda leaf: self.segments.spread(leaf.reshape(self._grid + leaf.shape[1:])), per_set
+        )
+
+    def _add_up(self, terms: Array) -> Array:
+        return self.segments.sum(terms).reshape(self.num_sets, *terms.shape[2:])
+
+    def _largest(self, terms: Array) -> Array:
+        largest = jax.ops.segment_max(terms, self.codes, self._grid[0])
+        return largest.reshape(self.num_sets, *terms.shape[2:])
+
+    # These two take a matrix row at a time, so that no observation ever holds a whole matrix.
+
+    def mean_outer(self, vectors: Array) -> Array:
+        rows = lax.map(lambda v: self.mean(v[..., None] * vectors), jnp.moveaxis(vectors, -1, 0))
+        return jnp.moveaxis(rows, 0, 1)
+
+    def transform(self, matrices: Array, vectors: Array) -> Array:
+        rows = jnp.moveaxis(matrices, 1, 0)
+        return jnp.moveaxis(lax.map(lambda r: (self.spread(r) * vectors).sum(-1), rows), 0, -1)

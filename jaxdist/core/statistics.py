@@ -1,0 +1,224 @@
+"""Sufficient statistics that merge, in forms that do not cancel.
+
+Every field leads with an axis over data sets. The fields are means, not sums, and are zero for an
+empty data set, which makes it the identity of `merge`.
+"""
+
+import abc
+import dataclasses
+from typing import Any, Self, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.core.arrays import select, with_trailing
+from jaxdist.core.observations import Observations
+from jaxdist.special import linalg
+from jaxdist.special.elementary import log1p, log_or_minus_inf
+from jaxdist.special.saddle_point import log_ratio, unit_deviance
+
+
+@dataclass_transform(frozen_default=True)
+@dataclasses.dataclass(frozen=True)
+class Statistics(abc.ABC):
+    count: Array
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+
+    def merge(self, other: Self) -> Self:
+        """The statistics of the two parts of the data together."""
+        count = self.count + other.count
+        total = jnp.where(count == 0, 1.0, count)
+        merged = self._merge(other, count, self.count / total, other.count / total)
+        return select(self.count == 0, other, select(other.count == 0, self, merged))
+
+    @abc.abstractmethod
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self: ...
+
+    def _unless_empty(self) -> Self:
+        return select(self.count == 0, jax.tree.map(jnp.zeros_like, self), self)
+
+
+def _blend(a: Any, b: Any, share: Array, other_share: Array) -> Any:
+    return jax.tree.map(
+        lambda x, y: with_trailing(share, x.ndim) * x + with_trailing(other_share, y.ndim) * y, a, b
+    )
+
+
+class Means(Statistics):
+    """Plain means of the sufficient statistics."""
+
+    means: tuple[Array, ...]
+    log_base_measure: Array
+
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
+        return dataclasses.replace(_blend(self, other, share, other_share), count=count)
+
+
+class _Centred(Statistics):
+    """A mean kept as `mean + residual`, since one float far from zero is too coarse to merge."""
+
+    mean: Array
+    residual: Array
+
+    def offset_from(self, loc: Array) -> Array:
+        return (self.mean - loc) + self.residual
+
+    def _merged_mean(self, other: Self, other_share: Array) -> tuple[Array, Array, Array]:
+        """The joint mean and residual, and the distance between the parts' means."""
+        distance = other.offset_from(self.mean) - self.residual
+        move = self.residual + with_trailing(other_share, distance.ndim) * distance
+        return *_two_sum(self.mean, move), distance
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum and its rounding error (Dekker 1971), exact when `a` is the larger."""
+    total = lax.optimization_barrier(a + b)
+    return total, b - (total - a)
+
+
+def _standardise(data: Observations) -> tuple[Array, Array, Array]:
+    """Centre the values and divide by their range, so that squares neither cancel nor overflow.
+
+    Returns the centre, the unit and the standardised values, which are zero for constant data.
+    """
+    low, high = data.minimum(data.values), data.maximum(data.values)
+    centre = jnp.clip(data.mean(data.values), low, high)
+    unit = jnp.where(high > low, high - low, 1.0)
+    return centre, unit, (data.values - data.spread(centre)) / data.spread(unit)
+
+
+class Moments(_Centred):
+    """The mean and standard deviation of each entry."""
+
+    stddev: Array
+
+    @classmethod
+    def of(cls, data: Observations) -> Self:
+        centre, unit, z = _standardise(data)
+        # The mean of z is the first pass's rounding error (Chan, Golub and LeVeque 1983).
+        shift = data.mean(z)
+        stddev = unit * jnp.sqrt(jnp.maximum(data.mean(z * z) - shift**2, 0))
+        return cls(data.count(), *_two_sum(centre, unit * shift), stddev)._unless_empty()
+
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
+        mean, residual, distance = self._merged_mean(other, other_share)
+        a, b = (with_trailing(jnp.sqrt(s), mean.ndim) for s in (share, other_share))
+        stddev = jnp.hypot(jnp.hypot(a * self.stddev, b * other.stddev), a * b * distance)
+        return type(self)(count, mean, residual, stddev)
+
+
+class VectorMoments(_Centred):
+    """The mean vector and the Cholesky factor of the scatter about it."""
+
+    factor: Array
+
+    @classmethod
+    def of(cls, data: Observations) -> Self:
+        centre, unit, z = _standardise(data)
+        shift = data.mean(z)
+        z = z - data.spread(shift)
+        # Forming the scatter squares the condition number. Factoring it again for the whitened
+        # data wins those digits back (shifted CholeskyQR: Fukaya and others, 2020).
+        scatter = data.mean_outer(z)
+        identity, variances = linalg.identity_like(scatter), linalg.diagonal(scatter)
+        rounding = z.shape[-1] * jnp.finfo(z.dtype).eps
+        ridge = jnp.where(variances > 0, 16 * rounding * variances, 1.0)
+        rough = jnp.linalg.cholesky(scatter + identity * ridge[..., None])
+        whitened = data.mean_outer(data.transform(linalg.invert_lower(rough), z))
+        exact = jnp.linalg.cholesky(whitened)
+        padded = jnp.linalg.cholesky(whitened + rounding * identity)
+        correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)
+        factor = jnp.where(variances > 0, unit, 0)[..., None] * linalg.matmul(rough, correction)
+        return cls(data.count(), *_two_sum(centre, unit * shift), factor)._unless_empty()
+
+    def deviations_from(self, loc: Array) -> Array:
+        """Columns whose outer products add up to the scatter about `loc`."""
+        return jnp.concatenate([self.factor, self.offset_from(loc)[..., None]], -1)
+
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
+        mean, residual, distance = self._merged_mean(other, other_share)
+        a, b = (with_trailing(jnp.sqrt(s), 3) for s in (share, other_share))
+        columns = [a * self.factor, b * other.factor, a * b * distance[..., None]]
+        return type(self)(count, mean, residual, linalg.triangularize(jnp.concatenate(columns, -1)))
+
+
+def _deviance(x: Array, centre: Array) -> Array:
+    return unit_deviance((x - centre) / centre, log_ratio(x, centre))
+
+
+class LogMoments(Statistics):
+    """The mean of positive entries, and `gap = log(mean(x)) - mean(log(x))`.
+
+    The gap is about half the squared relative spread, and is not finite if a value was not
+    positive and finite.
+    """
+
+    mean: Array
+    gap: Array
+
+    @classmethod
+    def of(cls, data: Observations) -> Self:
+        x = data.values
+        reference = data.some_value(x)
+        excess = data.mean(x - data.spread(reference)) / reference
+        mean_log = data.mean(jnp.log(x / data.spread(reference)))
+        quick = reference + reference * excess, log1p(excess) - mean_log
+        # That difference cancels for narrow data, and the mean for a reference far above it.
+        rounding = abs(mean_log) + jnp.sqrt(2 * quick[1]) + abs(excess) / (1 + excess)
+        trusted = (rounding < 256 * quick[1]) & (excess > -31 / 32) & (reference > 0)
+        trusted = (trusted & jnp.isfinite(quick[1])) | with_trailing(data.count() == 0, trusted.ndim)
+
+        def careful() -> tuple[Array, Array]:
+            low, high = data.minimum(x), data.maximum(x)
+            centre = jnp.clip(data.mean(x / data.spread(high)) * high, low, high)
+            shift = data.mean(x - data.spread(centre)) / centre
+            gap = data.mean(_deviance(x, data.spread(centre))) - unit_deviance(shift, log1p(shift))
+            return select(trusted, quick, (centre + centre * shift, gap))
+
+        mean, gap = lax.cond(trusted.all(), lambda: quick, careful)
+        return cls(data.count(), mean, gap)._unless_empty()
+
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
+        blended = _blend(self.mean, other.mean, share, other_share)
+        mean = jnp.where(self.mean == other.mean, self.mean, blended)
+        gaps = (part.gap + _deviance(part.mean, mean) for part in (self, other))
+        return type(self)(count, mean, _blend(*gaps, share, other_share))  # type: ignore[call-arg]
+
+
+class Frequencies(Statistics):
+    """The mean count of each class, and the mean log mass at the observed proportions."""
+
+    counts: Array
+    peak: Array
+
+    @classmethod
+    def of_single_trials(cls, count: Array, proportions: Array) -> Self:
+        peak = proportions * jnp.where(proportions > 0, log_proportions(proportions), 0)
+        return cls(count, proportions, peak.sum(-1))
+
+    def mean_log_prob(self, log_probs: Array) -> Array:
+        """The peak less a sum of deviances, none of them negative, so that nothing cancels."""
+        seen = self.counts > 0
+        log_ratios = jnp.where(seen, log_probs - jnp.where(seen, log_proportions(self.counts), 0), 0)
+        expected = self.counts.sum(-1, keepdims=True) * jnp.exp(log_probs)
+        near = abs(log_ratios) < 0.5
+        series = unit_deviance(jnp.expm1(jnp.where(near, log_ratios, 0)), log_ratios)
+        far = expected - self.counts * (1 + log_ratios)
+        return self.peak - jnp.where(seen & near, self.counts * series, far).sum(-1)
+
+    def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
+        counts = _blend(self.counts, other.counts, share, other_share)
+        peaks = (part.mean_log_prob(log_proportions(counts)) for part in (self, other))
+        return type(self)(count, counts, _blend(*peaks, share, other_share))  # type: ignore[call-arg]
+
+
+def log_proportions(counts: Array) -> Array:
+    """`log(counts / sum(counts))`, right also for a class that holds nearly all of them."""
+    total = counts.sum(-1, keepdims=True)
+    shares = counts / jnp.where(total == 0, 1.0, total)
+    dominant = shares > 0.75
+    rest = jnp.where(dominant, 0, shares).sum(-1, keepdims=True)
+    return jnp.where(dominant, log1p(-jnp.minimum(rest, 0.5)), log_or_minus_inf(shares))

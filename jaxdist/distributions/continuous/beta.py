@@ -1,0 +1,93 @@
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.coordinates import Chart
+from jaxdist.core.exponential_family import ExponentialFamily
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.multivariate.dirichlet import Dirichlet
+from jaxdist.samplers.gamma import log_gamma
+from jaxdist.special.elementary import log_complement, log_or_minus_inf
+from jaxdist.special.saddle_point import log_beta_density
+
+
+class Beta(ExponentialFamily):
+    """The beta law, with density `x**(a - 1) (1 - x)**(b - 1) / B(a, b)` on [0, 1].
+
+    Here `a` is `concentration1` and `b` is `concentration0`.
+
+    >>> float(Beta(1.0, 3.0).mean())
+    0.25
+    """
+
+    concentration1: Array = parameter(constraints.positive)
+    concentration0: Array = parameter(constraints.positive)
+    support = constraints.unit_interval
+
+    def __init__(self, concentration1: Any, concentration0: Any) -> None:
+        super().__init__(concentration1, concentration0)
+
+    def _as_dirichlet(self) -> Dirichlet:
+        pair = jnp.broadcast_arrays(self.concentration1, self.concentration0)
+        return Dirichlet._from_leaves(concentration=jnp.stack(pair, -1))
+
+    def _log_prob(self, x: Array) -> Array:
+        a, b = self.concentration1, self.concentration0
+        return log_beta_density(a, b, x, 1 - x, log_or_minus_inf(x), log_complement(x))
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        pair = [jnp.broadcast_to(c, shape) for c in (self.concentration1, self.concentration0)]
+        first, second = log_gamma(key, jnp.stack(pair))
+        return jax.nn.sigmoid(first - second)
+
+    def _mean(self) -> Array:
+        return self.concentration1 / (self.concentration1 + self.concentration0)
+
+    def _variance(self) -> Array:
+        return self._as_dirichlet()._variance()[..., 0]
+
+    def _mode(self) -> Array:
+        return self._as_dirichlet()._mode()[..., 0]
+
+    def _entropy(self) -> Array:
+        return self._as_dirichlet()._entropy()
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return self.concentration1 - 1, self.concentration0 - 1
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return jnp.log(x), log_complement(x)
+
+    def _log_normalizer(self) -> Array:
+        return self._as_dirichlet()._log_normalizer()
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.open_unit_interval
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> LogMoments:
+        return LogMoments.of(data.replace(values=jnp.stack([data.values, 1 - data.values], -1)))
+
+    def _mean_log_prob(self, statistics: LogMoments) -> Array:
+        return self._as_dirichlet()._mean_log_prob(statistics)
+
+    @classmethod
+    def _start(cls, data: LogMoments, fixed: Leaves) -> Leaves:
+        a, b = Dirichlet._start(data, {})["concentration"].T
+        odds = data.mean[:, 0] / data.mean[:, 1]
+        return {
+            "concentration1": fixed["concentration0"] * odds if "concentration0" in fixed else a,
+            "concentration0": fixed["concentration1"] / odds if "concentration1" in fixed else b,
+        }
+
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        return super()._chart(start, free).with_common_scale()

@@ -1,0 +1,128 @@
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.special import gammaln
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.coordinates import Chart
+from jaxdist.core.exponential_family import ExponentialFamily
+from jaxdist.core.fittable import Expand, Expansion, Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import LogMoments
+from jaxdist.samplers.gamma import gamma
+from jaxdist.special.elementary import log_or_minus_inf
+from jaxdist.special.saddle_point import log_gamma_density, unit_deviance
+from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
+
+
+class Gamma(ExponentialFamily):
+    """The gamma law, with density `rate**a x**(a - 1) exp(-rate x) / Gamma(a)` for `x >= 0`.
+
+    Here `a` is the concentration, which SciPy calls the shape.
+
+    >>> float(Gamma(3.0, 2.0).mean())
+    1.5
+    """
+
+    concentration: Array = parameter(constraints.positive)
+    rate: Array = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def __init__(self, concentration: Any, rate: Any = 1.0) -> None:
+        super().__init__(concentration, rate)
+
+    def _log_prob(self, x: Array) -> Array:
+        log_rate = jnp.log(self.rate)
+        log_y = log_rate + log_or_minus_inf(x)
+        return log_gamma_density(self.concentration, self.rate * x, log_y) + log_rate
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        return gamma(key, jnp.broadcast_to(self.concentration, shape)) / self.rate
+
+    def _mean(self) -> Array:
+        return self.concentration / self.rate
+
+    def _stddev(self) -> Array:
+        return jnp.sqrt(self.concentration) / self.rate
+
+    def _mode(self) -> Array:
+        return jnp.maximum(self.concentration - 1, 0) / self.rate
+
+    def _entropy(self) -> Array:
+        a = self.concentration
+        return jnp.log(a) - log_gamma_gap(a) + (a - 1) * log_minus_digamma(a) - jnp.log(self.rate)
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return self.concentration - 1, -self.rate
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return jnp.log(x), x
+
+    def _log_normalizer(self) -> Array:
+        return gammaln(self.concentration) - self.concentration * jnp.log(self.rate)
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.positive
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> LogMoments:
+        return LogMoments.of(data)
+
+    @classmethod
+    def _vouches_for_data(cls, statistics: LogMoments) -> Array:
+        return jnp.isfinite(statistics.gap) & (statistics.mean > 0)
+
+    def _mean_log_prob(self, statistics: LogMoments) -> Array:
+        # Free of the data's units, so that second derivatives cannot overflow with them.
+        a, ratio = self.concentration, self.rate * statistics.mean / self.concentration
+        misfit = statistics.gap + unit_deviance(ratio - 1, jnp.log(ratio))
+        return log_gamma_gap(a) - a * misfit + (statistics.gap - jnp.log(statistics.mean))
+
+    @classmethod
+    def _closed_form(cls, data: LogMoments, fixed: Leaves) -> Leaves | None:
+        return {"rate": fixed["concentration"] / data.mean} if "concentration" in fixed else None
+
+    @classmethod
+    def _start(cls, data: LogMoments, fixed: Leaves) -> Leaves:
+        """Both approximations are from Minka, "Estimating a Gamma distribution" (2002)."""
+        if "rate" in fixed:
+            digamma = jnp.log(fixed["rate"] * data.mean) - data.gap
+            small = -1 / (digamma + np.euler_gamma)
+            return {"concentration": jnp.where(digamma < -2.22, small, jnp.exp(digamma) + 0.5)}
+        gap = data.gap
+        rough = (3 - gap + jnp.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+        # The maximum solves log(a) - digamma(a) = gap, whose left side is nearly c / a.
+        a = lax.fori_loop(0, 2, lambda _, a: a * log_minus_digamma(a) / gap, rough)
+        a = fixed.get("concentration", a)
+        return {"concentration": a, "rate": a / data.mean}
+
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        """The rate moves with the concentration, so that its own coordinate sets the mean."""
+        return Chart(super()._chart(start, free).coordinates, common=0)
+
+    @classmethod
+    def _expansion(cls, data: LogMoments, start: Leaves, free: tuple[str, ...]) -> Expand | None:
+        def expand(theta: Leaves) -> Expansion:
+            a = start["concentration"] * jnp.exp(theta["concentration"])
+            log_ratio = jnp.log(start["rate"] * data.mean / start["concentration"]) + theta["rate"]
+            excess = jnp.expm1(log_ratio)
+            misfit = a * (data.gap + unit_deviance(excess, log_ratio))
+            slope, curve = jax.jvp(lambda a: a * log_minus_digamma(a), (a,), (a,))
+            return Expansion(
+                log_gamma_gap(a) - misfit + (data.gap - jnp.log(data.mean)),
+                {"concentration": slope - misfit, "rate": -a * excess},
+                {
+                    ("concentration", "concentration"): curve - misfit,
+                    ("concentration", "rate"): -a * excess,
+                    ("rate", "rate"): -a * (1 + excess),
+                },
+            )
+
+        return expand if len(free) == 2 else None

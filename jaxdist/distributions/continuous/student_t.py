@@ -1,0 +1,88 @@
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.coordinates import Coordinate
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Expand, Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.distributions.continuous import student_t_likelihood as likelihood
+from jaxdist.samplers.gamma import log_gamma
+from jaxdist.special.elementary import log1p, log1p_remainder_series
+from jaxdist.special.stirling import log_minus_digamma
+
+
+class StudentT(Distribution):
+    """Student's law, with density proportional to `(1 + z**2 / df)**(-(df + 1) / 2)`.
+
+    Here `z = (x - loc) / scale`. An infinite `df` gives the normal law.
+
+    >>> float(StudentT(4.0, 0.0, 1.0).variance())  # doctest: +NUMBER
+    2.0
+    """
+
+    df: Array = parameter(constraints.extended_positive)
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+    support = constraints.real
+
+    def __init__(self, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> None:
+        super().__init__(df, loc, scale)
+
+    @property
+    def _finite_df(self) -> Array:
+        """`df`, capped where the law no longer differs from the normal one."""
+        return jnp.minimum(self.df, 1e30)
+
+    def _log_prob(self, x: Array) -> Array:
+        z, tau = (x - self.loc) / self.scale, 1 / self.df
+        u = abs(z) * jax.lax.rsqrt(self._finite_df)
+        # Near the centre the series keeps the derivative in df from cancelling.
+        near, huge = u < 1, u > 1e9
+        square = jnp.where(near, z, 0.0) ** 2
+        series = square * (1 - tau * square * log1p_remainder_series(tau * square))
+        log = jnp.log(jnp.where(huge, u, 1 + jnp.where(huge, 0.0, u) ** 2))
+        distance = jnp.where(near, series, self._finite_df * jnp.where(huge, 2 * log, log))
+        return likelihood.log_peak(tau) - jnp.log(self.scale) - 0.5 * (1 + tau) * distance
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        normal_key, gamma_key = jax.random.split(key)
+        half = self._finite_df / 2
+        log_precision = log_gamma(gamma_key, jnp.broadcast_to(half, shape)) - jnp.log(half)
+        z = jax.random.normal(normal_key, shape, half.dtype)
+        largest = jnp.log(jnp.finfo(half.dtype).max) - 4
+        return self.loc + self.scale * z * jnp.exp(jnp.minimum(-0.5 * log_precision, largest))
+
+    def _mean(self) -> Array:
+        return jnp.where(self.df > 1, self.loc, jnp.nan)
+
+    def _stddev(self) -> Array:
+        df = jnp.where(self.df > 2, self._finite_df, 3.0)
+        undefined = jnp.where(self.df > 1, jnp.inf, jnp.nan)
+        return jnp.where(self.df > 2, self.scale * jnp.sqrt(1 + 2 / (df - 2)), undefined)
+
+    def _mode(self) -> Array:
+        return self.loc
+
+    def _entropy(self) -> Array:
+        half, tau = self._finite_df / 2, 1 / self._finite_df
+        digamma_step = log1p(tau) + (log_minus_digamma(half) - log_minus_digamma(half + 0.5))
+        return (half + 0.5) * digamma_step - likelihood.log_peak(tau) + jnp.log(self.scale)
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        return likelihood.robust_start(data, fixed)
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        special = {"df": likelihood.TailWeight, "scale": likelihood.CollapsingScale}
+        return special[name](start[name]) if name in special else super()._coordinate(name, start)
+
+    @classmethod
+    def _expansion(cls, data: Observations, start: Leaves, free: tuple[str, ...]) -> Expand:
+        return likelihood.expansion(data, start)

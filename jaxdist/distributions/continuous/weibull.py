@@ -1,0 +1,127 @@
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import gammaln
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.coordinates import Coordinate, Stretch
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Expand, Expansion, Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.special.elementary import (
+    log_tails_from_log_hazard,
+    minus_log,
+    saturating_exp,
+    times_log,
+)
+from jaxdist.special.saddle_point import log_ratio
+from jaxdist.special.stirling import log_gamma_curvature
+
+
+class Weibull(Distribution):
+    """The Weibull law, with `P(X > x) = exp(-(x / scale)**concentration)` for `x >= 0`.
+
+    Libraries disagree on the order of the parameters, so they are given by name.
+
+    >>> round(float(Weibull(scale=2.0, concentration=1.5).sf(2.0)), 4)
+    0.3679
+    """
+
+    scale: Array = parameter(constraints.positive)
+    concentration: Array = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def __init__(self, *, scale: Any, concentration: Any) -> None:
+        super().__init__(scale, concentration)
+
+    def _log_prob(self, x: Array) -> Array:
+        k, log_z = self.concentration, log_ratio(x, self.scale)
+        hazard = saturating_exp(times_log(k, log_z))
+        return (jnp.log(k) - jnp.log(self.scale)) + times_log(k - 1, log_z) - hazard
+
+    def _at_hazard(self, hazard: Array) -> Array:
+        return self.scale * jnp.exp(jnp.log(hazard) / self.concentration)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        return self._at_hazard(jax.random.exponential(key, shape, self.scale.dtype))
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return log_tails_from_log_hazard(self.concentration * log_ratio(x, self.scale))
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        return self._at_hazard(minus_log(upper, lower))
+
+    def _mean(self) -> Array:
+        return self.scale * jnp.exp(gammaln(1 + 1 / self.concentration))
+
+    def _stddev(self) -> Array:
+        return self._mean() * jnp.sqrt(jnp.expm1(log_gamma_curvature(1 / self.concentration)))
+
+    def _mode(self) -> Array:
+        rises = self.concentration > 1
+        hazard = jnp.where(rises, (self.concentration - 1) / self.concentration, 1.0)
+        return jnp.where(rises, self._at_hazard(hazard), 0.0)
+
+    def _entropy(self) -> Array:
+        k = self.concentration
+        return np.euler_gamma * (1 - 1 / k) + jnp.log(self.scale) - jnp.log(k) + 1
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.positive
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        """Match the spread of the logarithms, then take the best scale for that concentration."""
+        largest = data.maximum(data.values)
+        reference = fixed.get("scale", largest)
+        logs = log_ratio(data.values, data.spread(reference))
+        centre = jnp.zeros_like(largest) if "scale" in fixed else data.mean(logs)
+        k = math.pi / jnp.sqrt(6 * data.mean((logs - data.spread(centre)) ** 2))
+        # At the maximum no value's hazard exceeds the count, so one outlier limits k.
+        reach = jnp.maximum(log_ratio(largest, reference) - centre, 0)
+        k = fixed.get("concentration", jnp.minimum(k, (2 + math.log1p(len(logs))) / reach))
+        if "scale" in fixed:
+            return {"concentration": k}
+        log_mean_hazard = jnp.log(data.mean(jnp.exp(data.spread(k) * logs)))
+        # In two halves, since the ratio of the largest value to the scale can overflow.
+        half = jnp.exp(log_mean_hazard / (2 * k))
+        return {"scale": largest * half * half, "concentration": k}
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "scale":
+            return Stretch(start["scale"], unit=1 / start["concentration"])
+        return super()._coordinate(name, start)
+
+    @classmethod
+    def _expansion(cls, data: Observations, start: Leaves, free: tuple[str, ...]) -> Expand:
+        """With `t` the log hazard, the log density is `log(k) + t - exp(t) - log(x)`."""
+        logs = log_ratio(data.values, data.spread(start["scale"]))
+        mean_log, first_k = data.mean(logs), start["concentration"]
+        constant = jnp.log(first_k) - mean_log - jnp.log(start["scale"])
+
+        def expand(theta: Leaves) -> Expansion:
+            growth = jnp.exp(theta["concentration"])
+            k, shift = first_k * growth, growth * theta["scale"]
+            t = data.spread(k) * logs - data.spread(shift)
+            hazard = jnp.exp(t)
+            m0, m1, m2 = data.mean(hazard), data.mean(hazard * t), data.mean(hazard * t * t)
+            mean_t = k * mean_log - shift
+            return Expansion(
+                constant + theta["concentration"] + mean_t - m0,
+                {"scale": growth * (m0 - 1), "concentration": 1 + mean_t - m1},
+                {
+                    ("scale", "scale"): -(growth**2) * m0,
+                    ("scale", "concentration"): growth * (m0 - 1 + m1),
+                    ("concentration", "concentration"): mean_t - m1 - m2,
+                },
+            )
+
+        return expand

@@ -1,0 +1,75 @@
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.statistics import Frequencies
+from jaxdist.distributions.discrete.odds import BINARY_LOGITS, BINARY_PROBS, binary_odds
+from jaxdist.distributions.discrete.trials import BinaryTrials
+from jaxdist.special.elementary import times_log
+
+
+class Bernoulli(BinaryTrials):
+    """One trial, which is 1 with probability `probs` and 0 otherwise.
+
+    >>> float(Bernoulli(logits=0.0).probs)
+    0.5
+    """
+
+    probs: Array = BINARY_PROBS
+    logits: Array = BINARY_LOGITS
+    support = constraints.boolean
+
+    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+        super().__init__(probs, logits)
+
+    def _log_prob(self, x: Array) -> Array:
+        odds = binary_odds(self)
+        return jnp.where(x == 1, odds.log_p, odds.log_q)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        odds = binary_odds(self)
+        # The high mode resolves chances below 2**-23, so it is given the rarer outcome.
+        is_rare = jax.random.bernoulli(key, jnp.minimum(odds.p, odds.q), shape, mode="high")
+        return is_rare != (odds.q < odds.p)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        odds = binary_odds(self)
+        return odds.log_q, odds.log_p
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        odds = binary_odds(self)
+        return jnp.where(lower <= upper, lower > odds.q, upper < odds.p).astype(lower.dtype)
+
+    def _mean(self) -> Array:
+        return self.probs
+
+    def _variance(self) -> Array:
+        odds = binary_odds(self)
+        return odds.p * odds.q
+
+    def _mode(self) -> Array:
+        return (self.logits > 0).astype(self._dtype)
+
+    def _entropy(self) -> Array:
+        odds = binary_odds(self)
+        return -times_log(odds.p, odds.log_p) - times_log(odds.q, odds.log_q)
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return (self.logits,)
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return (x,)
+
+    def _log_normalizer(self) -> Array:
+        return -binary_odds(self).log_q
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
+        shares = jnp.stack([data.mean(1 - data.values), data.mean(data.values)], -1)
+        return Frequencies.of_single_trials(data.count(), shares)

@@ -1,0 +1,81 @@
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import Frequencies
+from jaxdist.distributions.discrete.odds import BINARY_LOGITS, BINARY_PROBS, binary_odds
+from jaxdist.distributions.discrete.trials import BinaryTrials
+from jaxdist.samplers.binomial import binomial
+from jaxdist.special.elementary import log1p, times_log
+from jaxdist.special.saddle_point import log_beta_density
+
+
+class Binomial(BinaryTrials):
+    """The successes in `n = total_count` trials, with mass `C(n, k) probs**k (1 - probs)**(n - k)`.
+
+    >>> float(Binomial(10, probs=0.25).mean())
+    2.5
+    """
+
+    total_count: Array = parameter(constraints.nonnegative_integer)
+    probs: Array = BINARY_PROBS
+    logits: Array = BINARY_LOGITS
+
+    _covariates = ("total_count",)
+
+    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+        super().__init__(total_count, probs, logits)
+
+    @property
+    def support(self) -> constraints.Constraint:  # type: ignore[override]
+        return self._data_support(vars(self))
+
+    def _log_prob(self, x: Array) -> Array:
+        n, odds = self.total_count, binary_odds(self)
+        inner = log_beta_density(x + 1, n - x + 1, *odds) - log1p(n)
+        # At the ends the mass can be within rounding of 1, and its logarithm is then tiny.
+        ends = times_log(n, jnp.where(x == 0, odds.log_q, odds.log_p))
+        return jnp.where((x == 0) | (x == n), ends, inner)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        odds = binary_odds(self)
+        return binomial(key, *(jnp.broadcast_to(a, shape) for a in (self.total_count, *odds[:2])))
+
+    def _mean(self) -> Array:
+        return self.total_count * self.probs
+
+    def _variance(self) -> Array:
+        odds = binary_odds(self)
+        return self.total_count * odds.p * odds.q
+
+    def _mode(self) -> Array:
+        return jnp.minimum(jnp.floor((self.total_count + 1) * self.probs), self.total_count)
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return (self.logits,)
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return (x,)
+
+    def _log_normalizer(self) -> Array:
+        return -times_log(self.total_count, binary_odds(self).log_q)
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.integer_interval(0.0, known.get("total_count", math.inf))
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
+        n = (data.spread(fixed) | data.covariates)["total_count"]
+        counts = jnp.stack([data.mean(n - data.values), data.mean(data.values)], -1)
+        # With no trials at all the proportions are undefined, but any of them gives mass 1.
+        logits = jnp.where((counts == 0).all(-1), 0.0, cls._logits_of(counts))
+        best = cls._from_leaves(total_count=n, logits=data.spread(logits))
+        return Frequencies(data.count(), counts, data.mean(best._log_prob(data.values)))

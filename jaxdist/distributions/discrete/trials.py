@@ -1,0 +1,50 @@
+"""What the families of counted trials share when they are fitted."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core.exponential_family import ExponentialFamily
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.statistics import Frequencies, log_proportions
+from jaxdist.distributions.discrete.odds import binary_odds, class_log_probs
+
+
+class ClassTrials(ExponentialFamily):
+    """Trials that each fall in one of several classes. The fit is the observed proportions."""
+
+    def _class_log_probs(self) -> Array:
+        return class_log_probs(self)
+
+    @classmethod
+    def _logits_of(cls, counts: Array) -> Array:
+        return log_proportions(counts)
+
+    def _mean_log_prob(self, statistics: Frequencies) -> Array:
+        return statistics.mean_log_prob(self._class_log_probs())
+
+    @classmethod
+    def _closed_form(cls, data: Frequencies, fixed: Leaves) -> Leaves:
+        return {"logits": cls._logits_of(data.counts)}
+
+    @classmethod
+    def _start(cls, data: Frequencies, fixed: Leaves) -> Leaves:
+        # An optimizer cannot start from an infinite logit, so unseen classes get a little mass.
+        rarest = jnp.where(data.counts > 0, data.counts, jnp.inf).min(-1, keepdims=True)
+        return {"logits": cls._logits_of(jnp.maximum(data.counts, rarest / 100))}
+
+    @classmethod
+    def _is_on_boundary(cls, data: Frequencies, fixed: Leaves) -> Array | bool:
+        return "logits" not in fixed and (data.counts == 0).any(-1)
+
+
+class BinaryTrials(ClassTrials):
+    """The two classes are failure and success, in that order."""
+
+    def _class_log_probs(self) -> Array:
+        odds = binary_odds(self)
+        return jnp.stack([odds.log_q, odds.log_p], -1)
+
+    @classmethod
+    def _logits_of(cls, counts: Array) -> Array:
+        log_probs = log_proportions(counts)
+        return log_probs[..., 1] - log_probs[..., 0]

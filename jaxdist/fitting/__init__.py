@@ -1,0 +1,1 @@
+"""Maximum likelihood for any family, through the hooks of `core.fittable`."""

@@ -1,0 +1,36 @@
+"""How a fit ended."""
+
+import enum
+
+import numpy as np
+from jax.typing import ArrayLike
+
+
+class Status(enum.IntEnum):
+    """How the fit of one data set ended, at the local maximum reached from a robust start."""
+
+    CONVERGED = 0
+    """An interior maximum."""
+    BOUNDARY = 1
+    """The likelihood tends to a finite limit at an edge. The parameters are at or near it."""
+    MAX_STEPS = 2
+    """Stopped early. The parameters are the best so far."""
+    DEGENERATE = 3
+    """The likelihood has no maximum, as with constant data. The parameters are NaN."""
+    INVALID_DATA = 4
+    """A value or weight that cannot be fitted. The parameters are NaN."""
+    EMPTY = 5
+    """No observations. The parameters are NaN."""
+
+
+class FitWarning(UserWarning):
+    """Some data sets were not fitted, or the data lost its spread when it became float32."""
+
+
+def count_statuses(statuses: ArrayLike) -> dict[Status, int]:
+    counts = np.bincount(np.ravel(statuses), minlength=len(Status))
+    return {status: int(counts[status]) for status in Status if counts[status]}
+
+
+def describe_counts(counts: dict[Status, int]) -> str:
+    return ", ".join(f"{count:,} {status.name}" for status, count in counts.items())

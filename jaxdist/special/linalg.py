@@ -1,0 +1,77 @@
+"""Batched matrix algebra at full precision.
+
+Float32 products default to TF32 on GPUs and to bfloat16 on TPUs, so each one here asks for more.
+"""
+
+import functools
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.linalg import solve_triangular
+
+
+def matmul(a: Array, b: Array) -> Array:
+    return jnp.matmul(a, b, precision="highest")
+
+
+def matvec(matrix: Array, vector: Array) -> Array:
+    return jnp.einsum("...ij,...j->...i", matrix, vector, precision="highest")
+
+
+def diagonal(matrix: Array) -> Array:
+    return jnp.diagonal(matrix, axis1=-2, axis2=-1)
+
+
+def identity_like(matrix: Array) -> Array:
+    return jnp.broadcast_to(jnp.eye(matrix.shape[-1], dtype=matrix.dtype), matrix.shape)
+
+
+def gram(factor: Array) -> Array:
+    return matmul(factor, factor.mT)
+
+
+@functools.partial(jnp.vectorize, signature="(d,d),(d)->(d)")
+def solve_lower(factor: Array, vector: Array) -> Array:
+    """Solve `factor @ x = vector`. Vectors that share a factor are solved together."""
+    return solve_triangular(factor, vector, lower=True)
+
+
+@functools.partial(jnp.vectorize, signature="(d,d),(d,k)->(d,k)")
+def solve_lower_matrix(factor: Array, matrix: Array) -> Array:
+    return solve_triangular(factor, matrix, lower=True)
+
+
+def invert_lower(factor: Array) -> Array:
+    return solve_lower_matrix(factor, identity_like(factor))
+
+
+def log_diagonal_sum(factor: Array) -> Array:
+    """The log determinant of a triangular matrix."""
+    return jnp.log(diagonal(factor)).sum(-1)
+
+
+def triangularize(columns: Array) -> Array:
+    """The Cholesky factor of `columns @ columns.T`, by QR, which does not square the condition."""
+    factor = jnp.linalg.qr(columns.mT, mode="r").mT
+    return factor * jnp.where(diagonal(factor) < 0, -1, 1)[..., None, :]
+
+
+def cholesky_of_inverse(matrix: Array) -> Array:
+    """The Cholesky factor of the inverse, without forming it: factor the matrix in reverse order."""
+    upper = jnp.flip(jnp.linalg.cholesky(jnp.flip(matrix, (-2, -1))), (-2, -1))
+    return invert_lower(upper.mT)
+
+
+def inverse_from_cholesky(factor: Array) -> Array:
+    return gram(invert_lower(factor).mT)
+
+
+def row_norms(matrix: Array) -> Array:
+    """Each row's length, scaled so that the squares neither overflow nor underflow."""
+    largest = lax.stop_gradient(abs(matrix).max(-1))
+    unit = jnp.where(largest > 0, largest, 1.0)
+    return unit * jnp.sqrt(((matrix / unit[..., None]) ** 2).sum(-1))
+
+
+def with_diagonal(matrix: Array, entries: Array) -> Array:
+    return jnp.where(identity_like(matrix) == 1, entries[..., None], matrix)
