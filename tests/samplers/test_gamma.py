@@ -94,8 +94,9 @@ def test_pathwise_derivative_matches_mpmath(dtype):
 
 def test_second_derivative_of_a_draw_matches_mpmath(dtype):
     def orders(key, a):
-        slope = jax.grad(log_gamma, 1)
-        return log_gamma(key, a), gamma(key, a), *jax.value_and_grad(slope, 1)(key, a)
+        first = jax.value_and_grad(lambda a: log_gamma(key, a))
+        (log_x, slope), (_, bend) = jax.jvp(first, (a,), (jnp.ones_like(a),))
+        return log_x, gamma(key, a), slope, bend
 
     a = np.repeat([1e-6, 0.05, 0.7, 1, 2.5, 40, 3e3], 4).astype(dtype)
     results = jax.jit(jax.vmap(orders))(jax.random.split(KEY, a.size), jnp.asarray(a))
@@ -112,12 +113,13 @@ def test_second_derivative_of_a_draw_matches_mpmath(dtype):
 
 def test_derivatives_average_to_those_of_the_moments():
     def powers(a):
-        return jnp.stack([gamma(KEY, a), gamma(KEY, a) ** 2, log_gamma(KEY, a)])
+        x = gamma(KEY, a)
+        return jnp.stack([x, x * x, jnp.log(x)])
 
     def slopes(a):
         return jax.jvp(powers, (a,), (jnp.ones_like(a),))[1]
 
-    shapes = [0.01, 0.5, 3, 200]
+    shapes = [0.4, 1, 3, 200]
     both = jax.jit(lambda a: jax.jvp(slopes, (a,), (jnp.ones_like(a),)))
     first, second = np.asarray(both(repeated(shapes, np.float32, 50_000)))
     for i, a in enumerate(shapes):

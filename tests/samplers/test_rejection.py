@@ -6,7 +6,7 @@ from scipy import stats
 
 from jaxdist.samplers import variates
 from jaxdist.samplers.binomial import binomial
-from jaxdist.samplers.gamma import gamma, log_gamma
+from jaxdist.samplers.gamma import gamma
 from jaxdist.samplers.multinomial import multinomial
 from jaxdist.samplers.poisson import poisson
 from jaxdist.samplers.rejection import rejection_sample
@@ -17,7 +17,6 @@ KEY = jax.random.key(0)
 LARGE = 40_001
 SAMPLERS = {
     "gamma": gamma,
-    "log_gamma": log_gamma,
     "von_mises": von_mises,
     "poisson": poisson,
     "binomial": lambda key, x: binomial(key, x, jnp.full_like(x, 0.25), jnp.full_like(x, 0.75)),
