@@ -45,7 +45,7 @@ def forward_derivatives(function: Callable[..., Any], count: int) -> Callable[..
 
 
 def _partials(function: Callable[..., Any], moving: tuple[int, ...], *args: Array) -> Any:
-    """Return the value and a list of partial derivatives, batched so that they compile as one."""
+    """Return the value and a list of its partial derivatives in the `moving` arguments."""
 
     def of_moving(*values: Array) -> Any:
         replaced = dict(zip(moving, values, strict=True))
@@ -57,8 +57,16 @@ def _partials(function: Callable[..., Any], moving: tuple[int, ...], *args: Arra
         return jax.jvp(of_moving, primals, tangents)
 
     directions = jnp.eye(len(moving), dtype=args[0].dtype)
-    value, stacked = jax.vmap(along, out_axes=(None, 0))(directions)
-    return value, [jax.tree.map(lambda s, k=k: s[k], stacked) for k in range(len(moving))]
+    if len(moving) == 1:
+        value, slope = along(directions[0])
+        return value, [slope]
+    # A loop compiles once. So would vmap, but XLA then repeats the whole sum for each slice of it.
+    values, slopes = jax.lax.map(along, directions)
+    return _row(values, 0), [_row(slopes, k) for k in range(len(moving))]
+
+
+def _row(tree: Any, index: int) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 @jax.custom_jvp

@@ -18,7 +18,7 @@ from jax import Array
 
 from jaxdist.special.derivatives import divide, forward_derivatives, known_exp, with_value
 from jaxdist.special.elementary import is_double, log1p
-from jaxdist.special.rising_factorial import log_factorial_of_fraction, log_rising_over_power
+from jaxdist.special.rising_factorial import log_rising_over_power
 from jaxdist.special.stirling import log_gamma_gap
 from jaxdist.special.tail_sums import (
     Tail,
@@ -34,17 +34,24 @@ from jaxdist.special.tail_sums import (
 )
 
 
-def log_beta_gap(a: Array, b: Array) -> Array:
-    """`log(x**a y**b / B(a, b))` at the mean `x = a / (a + b)`."""
-    gaps = log_gamma_gap(jnp.stack([a, b, a + b]))
-    return gaps[0] + gaps[1] - gaps[2]
+def _log_kernel(a: Array, b: Array, log_x: Array, x: Array, log_y: Array, excess: Array) -> Array:
+    """`log(x**a y**b / B(a, b))` in saddle-point form. Like terms are stacked to compile once."""
+    total = a + b
+    gaps = log_gamma_gap(jnp.stack([a, b, total]))
+    deviances = deviance(
+        jnp.stack([a, b]),
+        jnp.stack([log_x, log_y]) + jnp.log(total)[None],
+        jnp.stack([x, 1 - x]) * total[None],
+        jnp.stack([excess, -excess]),
+    )
+    return gaps[0] + gaps[1] - gaps[2] - deviances[0] - deviances[1]
 
 
-def log_small_power(a: Array, b: Array, x: Array, log_x: Array) -> Array:
+def _log_small_power(a: Array, b: Array, log_x: Array, x: Array) -> Array:
     """`log(x**a / (a B(a, b)))` for `a <= 1`, where the upper tail is made of its last digits."""
-    log_scaled = log_of(x * (1 + b), log_x + log1p(b))
-    gammas = log_rising_over_power(b, a) - log_factorial_of_fraction(a)
-    return a * log_scaled + gammas - log1p(divide(a, b))
+    rising = log_rising_over_power(jnp.stack([b, jnp.zeros_like(b)]), jnp.stack([a, a]))
+    share = jnp.where(a < b, log1p(divide(a, b)), log_of(1 + a / b, jnp.log(a + b) - jnp.log(b)))
+    return a * log_of(x * (1 + b), log_x + log1p(b)) + (rising[0] - rising[1]) - share
 
 
 def _log_mass_and_hazard(
@@ -54,16 +61,11 @@ def _log_mass_and_hazard(
     x = known_exp(log_x, x)
     y, log_y, total = 1 - x, log1p(-x), a + b
     excess = with_value(b * x - a * y, excess)
-    log_total = jnp.log(total)
-    log_kernel = (
-        log_beta_gap(a, b)
-        - deviance(a, total * x, log_total + log_x, excess)
-        - deviance(b, total * y, log_total + log_y, -excess)
-    )
+    log_kernel = _log_kernel(a, b, log_x, x, log_y, excess)
 
     series = power_series(a, lambda k: (k - b) * x, terms)
     log_power = jnp.where(
-        a < 1, log_small_power(a, b, x, log_x), log_kernel - b * log_y - jnp.log(a)
+        a < 1, _log_small_power(a, b, log_x, x), log_kernel - b * log_y - jnp.log(a)
     )
 
     side = jnp.where(excess < 0, -1, 1).astype(a.dtype)

@@ -37,7 +37,7 @@ def _is_upper(a: Array, x: Array) -> Array:
 def _log_mass_and_hazard(a: Array, log_x: Array, x: Array) -> tuple[Array, Array]:
     terms, nodes = (24, 36) if is_double(a) else (14, 14)
     x = known_exp(log_x, x)
-    log_kernel = log_gamma_gap(a) - deviance(a, x, log_x, x - a)
+    log_kernel = log_gamma_gap(a) - deviance(a, log_x, x, x - a)
 
     series = power_series(a, lambda _: -x, terms)
     # log(x**a / gamma(1 + a)). For a small `a` the upper tail is made of its last digits.

@@ -7,13 +7,13 @@ while its derivative goes on.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.special.derivatives import divide
+from jaxdist.special.derivatives import divide, with_value
 from jaxdist.special.elementary import (
     in_log1p_series_range,
     is_double,
@@ -41,7 +41,8 @@ class Tail(NamedTuple):
 
 def both_tails(tail: Tail, at_start: Array, at_end: Array, valid: Array) -> tuple[Array, Array]:
     """Return the lower and upper log tails, with the end points and invalid inputs filled in."""
-    other = log1mexp(tail.log_mass)
+    # Where the tail underflows, its slope may overflow, and their product must still be zero.
+    other = log1mexp(jnp.where(tail.log_mass < -1000, -1000.0, tail.log_mass))
     lower = jnp.where(tail.is_upper, other, tail.log_mass)
     upper = jnp.where(tail.is_upper, tail.log_mass, other)
     lower = jnp.where(at_start, -jnp.inf, jnp.where(at_end, 0.0, lower))
@@ -61,24 +62,58 @@ def best_log(x: Array, log_x: Array | None) -> Array:
     return jnp.where(tiny, log_x, jnp.log(jnp.where(tiny, 1.0, x)))
 
 
-def log_of(x: Array, fallback: Array) -> Array:
-    """`log(x)` where `x` is well inside the float range, and `fallback` elsewhere."""
-    return jnp.where((x > 1e-15) & (x < 1e15), jnp.log(x), fallback)
+def log_of(x: Array, formula: Array) -> Array:
+    """`log(x)`, given a `formula` for it that cannot overflow but may cancel."""
+    x = lax.stop_gradient(x)
+    return with_value(formula, jnp.where((x > 1e-15) & (x < 1e15), jnp.log(x), formula))
 
 
-def deviance(a: Array, mean: Array, log_mean: Array, excess: Array) -> Array:
-    """`excess - a log(mean / a)` with `excess = mean - a`, free of cancellation (Loader 2000)."""
+def _deviance_and_log_ratio(
+    a: Array, log_mean: Array, mean: Array, excess: Array
+) -> tuple[Array, Array]:
+    relative = excess / a
+    near = in_log1p_series_range(relative)
+    remainder = relative * log1p_remainder_series(relative)
+    log_ratio = log_of(mean / a, log_mean - jnp.log(a))
+    return (
+        jnp.where(near, excess * remainder, excess - a * log_ratio),
+        jnp.where(near, relative * (1 - remainder), log_ratio),
+    )
+
+
+@jax.custom_jvp
+def deviance(a: Array, log_mean: Array, mean: Array, excess: Array) -> Array:
+    """`excess - a log(mean / a)` with `excess = mean - a`, free of cancellation (Loader 2000).
+
+    All four arguments must move together. Differentiate it in forward mode only.
+    """
+    return _deviance_and_log_ratio(a, log_mean, mean, excess)[0]
+
+
+@deviance.defjvp
+def _deviance_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    # The closed form compiles in a fraction of the time that the series' derivative takes.
+    a, log_mean, _, excess = primals
+    _, log_ratio = _deviance_and_log_ratio(*lax.stop_gradient(primals))
     relative = divide(excess, a)
-    near = excess * relative * log1p_remainder_series(relative)
-    far = excess - a * log_of(divide(mean, a), log_mean - jnp.log(a))
-    return jnp.where(in_log1p_series_range(relative), near, far)
+    # Near the mean a difference of logarithms would cancel in the second derivative too.
+    near = in_log1p_series_range(relative)
+    log_ratio = with_value(jnp.where(near, jnp.log1p(relative), log_mean - jnp.log(a)), log_ratio)
+    return deviance(*primals), excess * tangents[1] - log_ratio * tangents[0]
 
 
+@jax.custom_jvp
 def exp_remainder(x: Array) -> Array:
     """`exp(x) - 1 - x`, by its series where the difference cancels."""
     terms = 17 if is_double(x) else 9
     series = x * x * polynomial(x, [1 / math.factorial(k + 2) for k in range(terms)])
     return jnp.where(jnp.abs(x) < 1, series, jnp.exp(x) - 1 - x)
+
+
+@exp_remainder.defjvp
+def _exp_remainder_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    value = exp_remainder(*primals)
+    return value, (value + primals[0]) * tangents[0]
 
 
 def in_series_range(size: Array, below_mode: Array) -> Array:
