@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: test lint demo bench
 
 test: .venv/dev.installed
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

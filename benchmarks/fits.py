@@ -34,7 +34,8 @@ def beside_scipy(work, run, data_sets, checked, target):
     ours = np.stack([result.params[name] for name in ("df", "loc", "scale")], -1).astype(float)
     shortfall = np.max(
         [
-            stats.t.logpdf(data_sets[i], *theirs).sum() - stats.t.logpdf(data_sets[i], *ours[i]).sum()
+            stats.t.logpdf(data_sets[i], *theirs).sum()
+            - stats.t.logpdf(data_sets[i], *ours[i]).sum()
             for i, theirs in zip(checked, scipy_fits(data_sets[i] for i in checked), strict=True)
         ]
     )

@@ -95,6 +95,13 @@ def select(condition: Array, if_true: Any, if_false: Any) -> Any:
     return jax.tree.map(choose, if_true, if_false)
 
 
+def first_that_holds(*cases: tuple[Any, Any], otherwise: Any) -> Array:
+    """Like `jnp.select`, whose argmax is slow on the CPU."""
+    for condition, value in reversed(cases):
+        otherwise = jnp.where(condition, value, otherwise)
+    return otherwise
+
+
 def nan_unless(condition: Array, tree: Any) -> Any:
     return select(condition, tree, jax.tree.map(lambda _: jnp.nan, tree))
 

@@ -203,7 +203,9 @@ def integer_interval(low: ArrayLike, high: ArrayLike) -> Constraint:
 
 
 def _closed(low: ArrayLike, high: ArrayLike, is_discrete: bool) -> Interval:
-    includes_low, includes_high = (not (isinstance(b, float) and math.isinf(b)) for b in (low, high))
+    includes_low, includes_high = (
+        not (isinstance(b, float) and math.isinf(b)) for b in (low, high)
+    )
     return Interval(low, high, includes_low, includes_high, is_discrete)
 
 

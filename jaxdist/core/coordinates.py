@@ -263,7 +263,9 @@ class Chart:
     def locate(self, values: dict[str, Array]) -> Array:
         """Where `values` lie. Parameters that are left out or out of reach are at the origin."""
         parts = [
-            c.locate(values[n]) if n in values else jnp.zeros((len(c.origin), c.size), c.origin.dtype)
+            c.locate(values[n])
+            if n in values
+            else jnp.zeros((len(c.origin), c.size), c.origin.dtype)
             for n, c in self.coordinates.items()
         ]
         theta = jnp.concatenate(parts, -1)

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxdist.core import expectation, quantiles
 from jaxdist.core.arrays import (
     Shape,
     as_numbers,
     as_shape,
     cast_on_host,
     float_dtype,
+    is_traced,
     nan_unless,
     select,
     with_rank,
@@ -105,13 +107,30 @@ class Distribution(Fittable):
         Continuous draws are reparameterized and lie strictly inside the support. Discrete draws
         are integers, and -1 where a traced parameter is bad.
         """
+        self._check_count_limit()
         return self._compiled_sample(key, as_shape(shape))
 
     def sample_and_log_prob(
         self, key: Array, shape: int | Iterable[int] = ()
     ) -> tuple[Array, Array]:
         """The draws of `sample`, and `log_prob` at them."""
+        self._check_count_limit()
         return self._compiled_sample_and_log_prob(key, as_shape(shape))
+
+    def _check_count_limit(self) -> None:
+        if type(self)._count_bound is Distribution._count_bound or is_traced(self):
+            return
+        with jax.ensure_compile_time_eval():
+            bound, limit = float(self._compiled_count_bound()), jnp.iinfo(jnp.result_type(int))
+        if bound > limit.max:
+            raise ValueError(
+                f"{type(self).__name__}: draws could reach {bound:.3g}, but {limit.dtype} holds at "
+                f"most {limit.max:,}." + " Turn on jax_enable_x64." * (limit.bits == 32)
+            )
+
+    @jax.jit
+    def _compiled_count_bound(self) -> Array:
+        return self._count_bound().max(initial=0)
 
     @functools.partial(jax.jit, static_argnums=2)
     def _compiled_sample(self, key: Array, shape: Shape) -> Array:
@@ -150,12 +169,12 @@ class Distribution(Fittable):
     @pointwise
     def icdf(self, q: Array) -> Array:
         """The smallest `x` with `cdf(x) >= q`. It is NaN for `q` outside [0, 1]."""
-        return self._guarded_quantile(q, 1 - q)
+        return self._guarded_quantile(q, is_upper=False)
 
     @pointwise
     def isf(self, q: Array) -> Array:
         """The smallest `x` with `sf(x) <= q`, right even where `1 - q` rounds to 1."""
-        return self._guarded_quantile(1 - q, q)
+        return self._guarded_quantile(q, is_upper=True)
 
     def _interval(self, method: str) -> Interval:
         support = self.support
@@ -173,12 +192,17 @@ class Distribution(Fittable):
         upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))
         return nan_unless(self._is_valid() & ~jnp.isnan(x), (lower, upper))
 
-    def _guarded_quantile(self, lower: Array, upper: Array) -> Array:
-        low, high = self._interval("icdf or isf").bounds_like(lower)
-        inside = (lower > 0) & (upper > 0)
-        x = self._quantile(jnp.where(inside, lower, 0.5), jnp.where(inside, upper, 0.5))
-        x = jnp.where(inside, x, jnp.where(lower == 0, low, high))
-        return jnp.where(self._is_valid() & (lower >= 0) & (upper >= 0), x, jnp.nan)
+    def _guarded_quantile(self, q: Array, is_upper: bool) -> Array:
+        support = self._interval("icdf or isf")
+        low, high = support.bounds_like(q)
+        inside = (q > 0) & (q < 1)
+        tail = jnp.where(inside, q, 0.5)
+        if support.is_discrete:
+            x = quantiles.discrete(self, tail, is_upper)
+        else:
+            x = self._quantile(1 - tail, tail) if is_upper else self._quantile(tail, 1 - tail)
+        x = jnp.where(inside, x, jnp.where((q == 0) == is_upper, high, low))
+        return jnp.where(self._is_valid() & (q >= 0) & (q <= 1), x, jnp.nan)
 
     @summary
     def mean(self) -> Array:
@@ -216,6 +240,15 @@ class Distribution(Fittable):
         """The entropy in nats."""
         return self._entropy()
 
+    def expect(self, fn: Callable[[Array], Array]) -> Array:
+        """`E[fn(X)]` by quadrature or summation, or NaN where the tails show that it diverges.
+
+        `fn` takes one draw of the whole batch, and may add trailing axes. Wrap the call in `jit`
+        to compile it, since that needs the same `fn` each time.
+        """
+        self = self._with_batch_rank(len(self.batch_shape), self._dtype)
+        return nan_unless(self._is_valid(), self._expect(fn))
+
     def _lacks(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} has no {method}.")
 
@@ -232,15 +265,23 @@ class Distribution(Fittable):
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         """The point with these two tail probabilities. Only the smaller is free of rounding."""
-        raise self._lacks("icdf or isf")
+        return quantiles.continuous(self, lower, upper)
+
+    def _quantile_guess(self, z: Array) -> Array:
+        """For counts, where to begin the search for the quantile of the normal score `z`."""
+        has_moments = type(self)._mean is not Distribution._mean
+        return self._mean() + z * self._stddev() if has_moments else jnp.zeros_like(z)
 
     def _mean(self) -> Array:
-        raise self._lacks("mean")
+        self._interval("mean")
+        return self.expect(lambda x: x)
 
     def _variance(self) -> Array:
-        if type(self)._stddev is Distribution._stddev:
-            raise self._lacks("variance or stddev")
-        return self._stddev() ** 2
+        if type(self)._stddev is not Distribution._stddev:
+            return self._stddev() ** 2
+        self._interval("variance or stddev")
+        mean = self._mean()
+        return self.expect(lambda x: (x - mean) ** 2)
 
     def _stddev(self) -> Array:
         """Write this in place of `_variance` where the square could overflow."""
@@ -253,4 +294,18 @@ class Distribution(Fittable):
         raise self._lacks("mode")
 
     def _entropy(self) -> Array:
-        raise self._lacks("entropy")
+        self._interval("entropy")
+        return self.expect(lambda x: -self.log_prob(x))
+
+    def _expect(self, fn: Callable[[Array], Array]) -> Array:
+        is_discrete = self._interval("expect").is_discrete
+        return (expectation.by_summation if is_discrete else expectation.by_quadrature)(self, fn)
+
+    def _likely_counts(self) -> tuple[Array, Array]:
+        """Two counts that hold all but a negligible mass between them."""
+        negligible = jnp.finfo(self._dtype).eps ** 3
+        return self.icdf(negligible), self.isf(negligible)
+
+    def _count_bound(self) -> Array:
+        """For counts, a size that draws all but never pass. `sample` checks that it fits."""
+        raise self._lacks("bound on its draws")

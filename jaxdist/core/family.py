@@ -57,6 +57,8 @@ class Family:
             field = fields[name]
             checked = cast_on_host(value, dtype)
             parameters.check_value(f"{owner}: {name}", field.constraint, checked)
+            if field.constraint.is_discrete:
+                parameters.check_exact(f"{owner}: {name}", value, checked)
             keeps_type = stays_weak and jnp.result_type(value) == dtype
             leaf = jnp.asarray(value) if keeps_type else jnp.asarray(checked, dtype)
             if not field.is_stored:
@@ -64,6 +66,20 @@ class Family:
                 leaf = nan_unless(field.constraint.contains(leaf), field.to_canonical(leaf))
             event_shape = leaf.shape[leaf.ndim - field.constraint.event_ndims :]
             vars(self)[name] = jnp.broadcast_to(leaf, batch_shape + event_shape)
+        self._check_requirements()
+
+    def _requirements(self) -> dict[str, Array]:
+        """Conditions that tie parameters together, each under the text of its error."""
+        return {}
+
+    def _check_requirements(self) -> None:
+        if is_traced(self):
+            return
+        with jax.ensure_compile_time_eval():
+            for text, holds in self._requirements().items():
+                if not holds.all():
+                    culprit = self[tuple(np.argwhere(~np.asarray(holds))[0])]
+                    raise ValueError(f"{type(self).__name__}: {text}, but got {culprit}.")
 
     def _flatten(self) -> tuple[tuple[Any, ...], tuple[str, ...]]:
         return tuple(vars(self).values()), tuple(vars(self))
@@ -134,7 +150,7 @@ class Family:
     def _is_valid(self) -> Array:
         """Whether each member of the batch has valid parameters."""
         checks = [self._fields[name].constraint.contains(v) for name, v in vars(self).items()]
-        return functools.reduce(jnp.logical_and, checks)
+        return functools.reduce(jnp.logical_and, [*checks, *self._requirements().values()])
 
     def __repr__(self) -> str:
         def show(leaf: Any) -> str:

@@ -128,7 +128,6 @@ class Observations:
 class GroupedObservations(Observations):
     """Rows that carry a group's code. There is a data set for each group and column."""
 
-    codes: Array
     segments: Segments
 
     @classmethod
@@ -137,7 +136,7 @@ class GroupedObservations(Observations):
         present = labelled[:, None] if data.present is None else data.present & labelled[:, None]
         codes = jnp.where(labelled, codes, 0).astype(jnp.int32)
         fields = vars(data) | {"present": present}
-        return cls(**fields, codes=codes, segments=Segments.of(codes, num_groups))
+        return cls(**fields, segments=Segments.of(codes, num_groups))
 
     @property
     def _grid(self) -> tuple[int, int]:
@@ -156,8 +155,23 @@ class GroupedObservations(Observations):
         return self.segments.sum(terms).reshape(self.num_sets, *terms.shape[2:])
 
     def _largest(self, terms: Array) -> Array:
-        largest = jax.ops.segment_max(terms, self.codes, self._grid[0])
+        largest = jax.ops.segment_max(terms, self.segments.ids, self._grid[0])
         return largest.reshape(self.num_sets, *terms.shape[2:])
+
+    def rows_of(self, chosen: Array, capacity: int) -> Self:
+        """The first `capacity` rows that belong to a group with a chosen data set."""
+        assert self.present is not None
+        wanted = chosen.reshape(self._grid).any(1)[self.segments.ids] & self.present.any(1)
+        (rows,) = jnp.nonzero(wanted, size=capacity, fill_value=len(wanted))
+        plain = Observations(self.values, self.weights, self.present, self.covariates)
+        kept = jax.tree.map(lambda x: x.at[rows].get(mode="clip"), plain)
+        kept = kept.replace(num_categories=self.num_categories)
+        codes = self.segments.ids.at[rows].get(mode="clip")
+        return self.of(kept, codes, rows < len(wanted), self._grid[0])
+
+    def num_rows_of(self, chosen: Array) -> Array:
+        """A bound on the capacity that `rows_of` needs."""
+        return jnp.where(chosen.reshape(self._grid).any(1), self.segments.lengths, 0).sum()
 
     # These two take a matrix row at a time, so that no observation ever holds a whole matrix.
 

@@ -119,4 +119,15 @@ def check_value(what: str, constraint: Constraint, value: Any, allow_nan: bool =
             return
         index = tuple(int(i) for i in np.argwhere(~np.asarray(valid))[0])
         place = f" at index {index[0] if len(index) == 1 else index}" if index else ""
-        raise ValueError(f"{what} must be {constraint}, but got {np.asarray(value)[index]!s}{place}.")
+        raise ValueError(
+            f"{what} must be {constraint}, but got {np.asarray(value)[index]!s}{place}."
+        )
+
+
+def check_exact(what: str, given: Numbers, rounded: Any) -> None:
+    """Refuse a count that changed on its way to a float."""
+    if isinstance(rounded, np.ndarray) and (changed := rounded.astype(float) != given).any():
+        raise ValueError(
+            f"{what} is {np.asarray(given)[changed].flat[0]:.0f}, which {rounded.dtype} cannot hold: "
+            f"it is exact only up to {2 ** (np.finfo(rounded.dtype).nmant + 1):,}. Use float64."
+        )

@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.special.derivatives import with_value
+
 _FAN_IN = 128
 
 
@@ -28,14 +30,16 @@ def _scramble(index: Array) -> Array:
 class Segments:
     """A route from each row up through the slots to its segment."""
 
+    ids: Array
     routes: tuple[Array, ...]
+    lengths: Array  # The number of rows in each segment.
     sizes: tuple[int, ...] = dataclasses.field(metadata={"static": True})
 
     @classmethod
     def of(cls, ids: Array, num_segments: int) -> Self:
         """Plan sums over the leading axes of terms labelled by `ids`, all in range."""
-        routes, sizes = [], []
-        counts = jnp.zeros(num_segments, jnp.int32).at[ids].add(1)
+        routes, sizes, row_ids = [], [], ids
+        counts = lengths = jnp.zeros(num_segments, jnp.int32).at[ids].add(1)
         position = _scramble(lax.broadcasted_iota(jnp.uint32, ids.shape, 0))
         longest, total = len(ids), ids.size
         while longest > _FAN_IN:
@@ -47,7 +51,7 @@ class Segments:
             # Slots past the last segment's own hold zeros, and are counted with it.
             ids = jnp.cumsum(jnp.zeros(total, jnp.int32).at[first[1:]].add(1), dtype=jnp.int32)
             position = jnp.arange(total, dtype=jnp.int32)
-        return cls((*routes, ids), (*sizes, num_segments))
+        return cls(row_ids, (*routes, ids), lengths, (*sizes, num_segments))
 
     def sum(self, terms: Array) -> Array:
         for route, size in zip(self.routes, self.sizes, strict=True):
@@ -57,9 +61,10 @@ class Segments:
 
     def spread(self, values: Array) -> Array:
         """Give each row its segment's value. The transpose is `sum`, so gradients are as exact."""
+        routed = values
         for route in reversed(self.routes):
-            values = values.at[route].get(**_IN_BOUNDS)
-        return values
+            routed = routed.at[route].get(**_IN_BOUNDS)
+        return with_value(routed, values.at[self.ids].get(**_IN_BOUNDS))
 
 
 _IN_BOUNDS: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}

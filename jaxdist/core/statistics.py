@@ -75,7 +75,7 @@ class _Centred(Statistics):
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """The rounded sum and its rounding error (Dekker 1971), exact when `a` is the larger."""
-    total = lax.optimization_barrier(a + b)
+    total = a + b
     return total, b - (total - a)
 
 
@@ -162,14 +162,12 @@ class LogMoments(Statistics):
     @classmethod
     def of(cls, data: Observations) -> Self:
         x = data.values
-        reference = data.some_value(x)
-        excess = data.mean(x - data.spread(reference)) / reference
-        mean_log = data.mean(jnp.log(x / data.spread(reference)))
-        quick = reference + reference * excess, log1p(excess) - mean_log
-        # That difference cancels for narrow data, and the mean for a reference far above it.
-        rounding = abs(mean_log) + jnp.sqrt(2 * quick[1]) + abs(excess) / (1 + excess)
-        trusted = (rounding < 256 * quick[1]) & (excess > -31 / 32) & (reference > 0)
-        trusted = (trusted & jnp.isfinite(quick[1])) | with_trailing(data.count() == 0, trusted.ndim)
+        unit = 1 / data.some_value(x)
+        mean, mean_log = data.mean(x), data.mean(jnp.log(x * data.spread(unit)))
+        quick = mean, jnp.log(mean * unit) - mean_log
+        # That difference cancels for narrow data. It is kept where it loses under nine bits.
+        trusted = (1 + abs(mean_log) < 512 * quick[1]) & (quick[1] < jnp.inf) & (mean > 0)
+        trusted |= with_trailing(data.count() == 0, trusted.ndim)
 
         def careful() -> tuple[Array, Array]:
             low, high = data.minimum(x), data.maximum(x)
@@ -202,7 +200,9 @@ class Frequencies(Statistics):
     def mean_log_prob(self, log_probs: Array) -> Array:
         """The peak less a sum of deviances, none of them negative, so that nothing cancels."""
         seen = self.counts > 0
-        log_ratios = jnp.where(seen, log_probs - jnp.where(seen, log_proportions(self.counts), 0), 0)
+        log_ratios = jnp.where(
+            seen, log_probs - jnp.where(seen, log_proportions(self.counts), 0), 0
+        )
         expected = self.counts.sum(-1, keepdims=True) * jnp.exp(log_probs)
         near = abs(log_ratios) < 0.5
         series = unit_deviance(jnp.expm1(jnp.where(near, log_ratios, 0)), log_ratios)

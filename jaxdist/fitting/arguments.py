@@ -111,7 +111,9 @@ def _observation_axis(family: type[Distribution], shape: Shape, axis: int) -> tu
         raise ValueError(f"{family.__name__} fits data of shape ({expected}), but got {shape}.")
     if not (0 <= axis < rank or -len(shape) <= axis < -event_ndims):
         note = f", and its last {event_ndims} hold one observation" if event_ndims else ""
-        raise ValueError(f"axis={axis} is not an observation axis: the data has shape {shape}{note}.")
+        raise ValueError(
+            f"axis={axis} is not an observation axis: the data has shape {shape}{note}."
+        )
     return axis % len(shape), rank
 
 

@@ -76,7 +76,9 @@ def arrange(layout: Layout, arrays: Arrays) -> Problem:
     codes = arrays.codes
     labelled = (codes >= 0) & (codes < layout.num_groups) & (codes == jnp.floor(codes))
     grouped = GroupedObservations.of(data, codes, labelled, layout.num_groups)
-    return Problem(grouped, fixed, init, None if layout.omits_missing else data.any(~labelled[:, None]).any())
+    return Problem(
+        grouped, fixed, init, None if layout.omits_missing else data.any(~labelled[:, None]).any()
+    )
 
 
 def to_batch(tree: Any, layout: Layout) -> Any:

@@ -138,7 +138,9 @@ def _result(layout: Layout, problem: Problem, solution: Solution) -> FitResult:
     return FitResult(
         distribution,
         {name: getattr(law, name) for name in first_names},
-        *to_batch((solution.log_likelihood, data.size(), solution.num_steps, solution.status), layout),
+        *to_batch(
+            (solution.log_likelihood, data.size(), solution.num_steps, solution.status), layout
+        ),
         _template=template,
         _varying=tuple(data.covariates),
         _num_parameters=family._chart(neutral, tuple(fitted)).size if fitted else 0,

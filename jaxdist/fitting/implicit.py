@@ -56,7 +56,9 @@ def _solve_all_jvp(
 ) -> tuple[Solution, Solution]:
     solution = solve_all(family, settings, *primals)
     usable, neutral = solution.status <= Status.MAX_STEPS, family._neutral_parameters(primals[0])
-    fitted = {n: select(usable, solution.leaves[n], neutral[n]) for n in neutral if n in solution.leaves}
+    fitted = {
+        n: select(usable, solution.leaves[n], neutral[n]) for n in neutral if n in solution.leaves
+    }
     (data, fixed), moves = jax.jvp(
         functools.partial(_harmless, family, usable), primals[:2], tangents[:2]
     )

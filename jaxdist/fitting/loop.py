@@ -1,6 +1,7 @@
 """The one optimizer loop. Each data set has its own state, and stops on its own."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,18 +10,19 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jaxdist.core.arrays import select
+from jaxdist.core.arrays import first_that_holds, select
 from jaxdist.core.coordinates import Chart
-from jaxdist.fitting.newton import newton, newton_step, rounding_of
+from jaxdist.core.observations import GroupedObservations, Observations
+from jaxdist.core.statistics import Statistics
+from jaxdist.fitting.convergence import check_convergence
+from jaxdist.fitting.newton import newton, rounding_of
 from jaxdist.fitting.objective import Evaluation, Objective
 from jaxdist.fitting.status import Status
-from jaxdist.special.elementary import is_double
-from jaxdist.special.linalg import diagonal
 
 _SETS = "jaxdist_data_sets"
 _FIRST_RADIUS = 1.0
-# The gain in the total log-likelihood, in nats, that is not worth another step.
-_NEGLIGIBLE_GAIN = 1e-3
+_NARROWING = 16
+_MIN_ROWS_TO_NARROW = 2**15
 # Past this many coordinates, a Hessian would cost far more than a first-order optimizer's step.
 _MAX_HESSIAN_SIZE = 128
 
@@ -34,6 +36,10 @@ class Settings:
     @property
     def is_newton(self) -> bool:
         return self.optimizer is None or self.optimizer is newton()
+
+    @property
+    def transformation(self) -> optax.GradientTransformationExtraArgs:
+        return optax.with_extra_args_support(self.optimizer or newton())
 
     @property
     def step_limit(self) -> int:
@@ -81,98 +87,104 @@ def _value_fn(objective: Objective, is_running: Array) -> Callable[[Array], Arra
     return value_fn
 
 
-def _test_convergence(
-    at: Evaluation, theta: Array, chart: Chart, count: Array, tol: float | None
-) -> tuple[Array, Array, Array]:
-    """Compare the Newton decrement with the tolerance.
+def _update(
+    settings: Settings, objective: Objective, at: Evaluation, state: _State, moves: Array
+) -> tuple[Array, Any]:
+    def one(at: Evaluation, theta: Array, optimizer_state: Any) -> tuple[Array, Any]:
+        extra = {"value": at.value, "grad": at.gradient, "value_fn": _value_fn(objective, moves)}
+        if settings.is_newton:  # The line searches of optax refuse other arguments.
+            extra |= {"hessian": at.hessian, "first_radius": _FIRST_RADIUS, "defer_check": True}
+        return settings.transformation.update(at.gradient, optimizer_state, theta, **extra)
 
-    The decrement is the distance left to the maximum, in standard deviations of one observation,
-    and does not depend on the coordinates (Boyd and Vandenberghe 2004, section 9.5).
+    if not settings.is_newton:
+        at = select(moves, at, jax.tree.map(jnp.zeros_like, at))
+    updates, new_state = jax.vmap(one, axis_name=_SETS)(at, state.theta, state.optimizer_state)
+    return state.theta + updates.astype(state.theta.dtype), new_state
 
-    Returns:
-        Whether each data set has converged, the Newton step that is left, and whether that step
-        is small enough to take without evaluating it.
-    """
-    if at.hessian is None:
-        # Standardised coordinates have about unit curvature.
-        step, is_convex, curvature = -at.gradient, True, 1.0
-    else:
-        step, is_convex = jax.vmap(newton_step)(at.gradient, at.hessian)
-        curvature = abs(diagonal(at.hessian))
-    squared_decrement = -(at.gradient * step).sum(-1)
-    loosest, tightest = (1e-12, 1e-12) if is_double(theta) else (1e-6, 1e-9)
-    default = jnp.clip(2 * _NEGLIGIBLE_GAIN / count, tightest, loosest)
-    # No optimizer can get closer than the rounded parameters allow.
-    rounding = jnp.minimum(4 * (curvature * chart.resolution(theta) ** 2).sum(-1), 0.1)
-    limit = (default if tol is None else tol**2) + rounding
-    has_converged = is_convex & (squared_decrement <= limit) & (tol != 0)
-    return has_converged, step, squared_decrement <= loosest + rounding
+
+def _step(
+    objective: Objective, chart: Chart, count: Array, settings: Settings, state: _State
+) -> _State:
+    best, theta, at = state.best, state.theta, objective(state.theta)
+    if not settings.is_newton and chart.size > _MAX_HESSIAN_SIZE:
+        at = at._replace(hessian=None)
+    has_converged, step, can_finish = check_convergence(at, theta, chart, count, settings.tol)
+    is_finite = jnp.isfinite(at.value) & jnp.isfinite(step).all(-1)
+    is_best = is_finite & (at.value <= best.loss + rounding_of(best.loss))
+    # A plateau far below an earlier point is no maximum.
+    has_converged &= is_finite & (at.value <= best.loss + 0.1)
+    has_diverged = is_best & (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
+    is_lost = ~is_finite & (best.loss == jnp.inf)
+    has_diverged |= is_lost & (theta == 0).all(-1)
+
+    may_step = state.step_count < settings.step_limit
+    finishes = has_converged & can_finish & may_step
+    point = select(
+        finishes,
+        (theta + step, at.value + (at.gradient * step).sum(-1) / 2),
+        select(is_best | has_converged, (theta, at.value), (best.theta, best.loss)),
+    )
+    at_edge = can_finish & chart.runs_off(theta, step).any(-1)
+    status = first_that_holds(
+        (has_diverged, Status.DEGENERATE),
+        (has_converged & at_edge, Status.BOUNDARY),
+        (has_converged, Status.CONVERGED),
+        otherwise=Status.MAX_STEPS,
+    ).astype(jnp.int32)
+    reached = Ascent(*point, status, state.step_count + finishes)
+
+    is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
+    is_running &= jnp.isfinite(theta).all(-1)
+
+    def move() -> tuple[Array, Any]:
+        moved = _update(settings, objective, at, state, is_running & ~is_lost)
+        # From a start where the likelihood overflows, fall back toward the family's own.
+        return select(is_running & ~is_lost, moved, (theta / 2, state.optimizer_state))
+
+    moved = lax.cond(is_running.any(), move, lambda: (theta, state.optimizer_state))
+    best = select(state.is_running, reached, best)
+    return _State(best, *moved, is_running, state.step_count + 1)
 
 
 def ascend(
-    objective: Objective,
+    objective_of: Callable[[Any], Objective],
+    data: Observations | Statistics,
     chart: Chart,
     theta: Array,
     is_fittable: Array,
-    count: Array,
     settings: Settings,
 ) -> Ascent:
     """Run the optimizer from `theta` until every fittable data set has a status."""
-    optimizer = optax.with_extra_args_support(settings.optimizer or newton())
-    uses_hessian = settings.is_newton or chart.size <= _MAX_HESSIAN_SIZE
-
-    def evaluate(theta: Array) -> Evaluation:
-        at = objective(theta)
-        return at if uses_hessian else at._replace(hessian=None)
-
-    def update(at: Evaluation, theta: Array, state: Any, is_running: Array) -> tuple[Array, Any]:
-        def one(at: Evaluation, theta: Array, state: Any) -> tuple[Array, Any]:
-            value_fn = _value_fn(objective, is_running)
-            extra = {"value": at.value, "grad": at.gradient, "value_fn": value_fn}
-            if settings.is_newton:  # The line searches of optax refuse other arguments.
-                extra |= {"hessian": at.hessian, "first_radius": _FIRST_RADIUS, "defer_check": True}
-            return optimizer.update(at.gradient, state, theta, **extra)
-
-        if not settings.is_newton:
-            at = select(is_running, at, jax.tree.map(jnp.zeros_like, at))
-        updates, state = jax.vmap(one, axis_name=_SETS)(at, theta, state)
-        return theta + updates.astype(theta.dtype), state
-
-    def body(state: _State) -> _State:
-        best, theta, at = state.best, state.theta, evaluate(state.theta)
-        has_converged, step, can_finish = _test_convergence(at, theta, chart, count, settings.tol)
-        is_finite = jnp.isfinite(at.value) & jnp.isfinite(step).all(-1)
-        is_best = is_finite & (at.value <= best.loss + rounding_of(best.loss))
-        # A plateau far below an earlier point is no maximum.
-        has_converged &= is_finite & (at.value <= best.loss + 0.1)
-        has_diverged = is_best & (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
-        is_lost = ~is_finite & (best.loss == jnp.inf)
-        has_diverged |= is_lost & (theta == 0).all(-1)
-
-        may_step = state.step_count < settings.step_limit
-        finishes = has_converged & can_finish & may_step
-        point = select(
-            finishes,
-            (theta + step, at.value + (at.gradient * step).sum(-1) / 2),
-            select(is_best | has_converged, (theta, at.value), (best.theta, best.loss)),
-        )
-        at_edge = can_finish & chart.runs_off(theta, step).any(-1)
-        status = jnp.select(
-            [has_diverged, has_converged & at_edge, has_converged],
-            [Status.DEGENERATE, Status.BOUNDARY, Status.CONVERGED],
-            Status.MAX_STEPS,
-        ).astype(jnp.int32)
-        reached = Ascent(*point, status, state.step_count + finishes)
-
-        is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
-        is_running &= jnp.isfinite(theta).all(-1)
-        moved = update(at, theta, state.optimizer_state, is_running & ~is_lost)
-        # From a start where the likelihood overflows, fall back toward the family's own.
-        moved = select(is_running & ~is_lost, moved, (theta / 2, state.optimizer_state))
-        best = select(state.is_running, reached, best)
-        return _State(best, *moved, is_running, state.step_count + 1)
-
+    count = data.count if isinstance(data, Statistics) else data.count()
     zeros = jnp.zeros(len(theta), jnp.int32)
     unseen = Ascent(theta, jnp.full(len(theta), jnp.inf, theta.dtype), zeros, zeros)
-    first = _State(unseen, theta, jax.vmap(optimizer.init)(theta), is_fittable, jnp.int32(0))
-    return lax.while_loop(lambda state: state.is_running.any(), body, first).best
+    optimizer_state = jax.vmap(settings.transformation.init)(theta)
+    first = _State(unseen, theta, optimizer_state, is_fittable, jnp.int32(0))
+
+    def run(objective: Objective, goes_on: Callable[[Array], Array], state: _State) -> _State:
+        step = functools.partial(_step, objective, chart, count, settings)
+        return lax.while_loop(lambda state: goes_on(state.is_running), step, state)
+
+    whole = objective_of(data)
+    if not isinstance(data, GroupedObservations) or not _is_worth_narrowing(data):
+        return run(whole, jnp.any, first).best
+
+    # The last few groups can take many more steps than the rest, so they finish on their own
+    # rows. The two phases share one loop body, which is compiled once.
+    capacity = len(data.values) // _NARROWING
+
+    def phase(is_late: Array, state: _State) -> _State:
+        narrow = objective_of(data.rows_of(state.is_running, capacity))
+        return run(
+            lambda theta: lax.cond(is_late, narrow, whole, theta),
+            lambda running: data.num_rows_of(running) > jnp.where(is_late, 0, capacity),
+            state,
+        )
+
+    return lax.fori_loop(0, 2, phase, first).best
+
+
+def _is_worth_narrowing(data: GroupedObservations) -> bool:
+    # Picking rows out of sharded data would move them between devices.
+    is_sharded = jax.typeof(data.values).sharding.mesh.size > 1
+    return len(data.values) >= _MIN_ROWS_TO_NARROW and not is_sharded

@@ -65,7 +65,7 @@ def _by_expansion(expand: Expand, chart: Chart, start: Leaves) -> Objective:
 
 
 def objective_for(
-    family: type[Distribution], data: Observations | Statistics, chart: Chart, start: Leaves
+    family: type[Distribution], chart: Chart, start: Leaves, data: Observations | Statistics
 ) -> Objective:
     """The fastest route that the family offers. `start` holds the fixed parameters too."""
     if isinstance(data, Statistics) or not data.covariates:

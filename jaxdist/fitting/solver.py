@@ -1,11 +1,12 @@
 """Fit every data set of some observations: reduce, solve or iterate, and assign a status."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core.arrays import nan_unless
+from jaxdist.core.arrays import first_that_holds, nan_unless
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
@@ -65,9 +66,9 @@ def solve(
         start = starting_point(family, data, summary, fixed)
         chart = family._chart(start, free)
         has_start = validity.has_valid_parameters(family, {name: start[name] for name in free})
-        objective = objective_for(family, reduced, chart, start)
+        objective_of = functools.partial(objective_for, family, chart, start)
         is_fittable = has_start & ~is_invalid & (count > 0)
-        ascent = ascend(objective, chart, chart.locate(init), is_fittable, count, settings)
+        ascent = ascend(objective_of, reduced, chart, chart.locate(init), is_fittable, settings)
         leaves, mean = chart.values(ascent.theta), -ascent.loss
         status, num_steps = jnp.where(has_start, ascent.status, Status.DEGENERATE), ascent.num_steps
     else:
@@ -77,10 +78,12 @@ def solve(
 
     has_maximum = validity.has_valid_parameters(family, leaves)
     at_edge = (status == Status.CONVERGED) & family._is_on_boundary(summary, fixed)
-    status = jnp.select(
-        [is_invalid, count == 0, jnp.logical_not(has_maximum), at_edge],
-        [Status.INVALID_DATA, Status.EMPTY, Status.DEGENERATE, Status.BOUNDARY],
-        status,
+    status = first_that_holds(
+        (is_invalid, Status.INVALID_DATA),
+        (count == 0, Status.EMPTY),
+        (jnp.logical_not(has_maximum), Status.DEGENERATE),
+        (at_edge, Status.BOUNDARY),
+        otherwise=status,
     ).astype(jnp.int32)
     leaves, total = nan_unless(status <= Status.MAX_STEPS, (leaves, count * mean))
     return Solution(leaves, total, status, num_steps)

@@ -1,5 +1,7 @@
 """Which observations cannot be fitted."""
 
+import functools
+import operator
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -42,4 +44,6 @@ def breaks(data: Observations, listed: list[Requirement]) -> Array:
 
 
 def has_valid_parameters(family: type[Distribution], leaves: Leaves) -> Array | bool:
-    return family._from_leaves(**leaves)._is_valid() if leaves else True
+    """Whether some of a family's parameters each meet their own constraint."""
+    checks = (family._fields[name].constraint.contains(leaf) for name, leaf in leaves.items())
+    return functools.reduce(operator.and_, checks, True)

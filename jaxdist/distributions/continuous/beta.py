@@ -14,7 +14,9 @@ from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.samplers.gamma import log_gamma
+from jaxdist.special.beta_quantile import beta_quantile_logit
 from jaxdist.special.elementary import log_complement, log_or_minus_inf
+from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.saddle_point import log_beta_density
 
 
@@ -46,6 +48,13 @@ class Beta(ExponentialFamily):
         pair = [jnp.broadcast_to(c, shape) for c in (self.concentration1, self.concentration0)]
         first, second = log_gamma(key, jnp.stack(pair))
         return jax.nn.sigmoid(first - second)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return log_beta_tails(self.concentration1, self.concentration0, x, 1 - x)
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        a, b = self.concentration1, self.concentration0
+        return jax.nn.sigmoid(beta_quantile_logit(a, b, lower, upper))
 
     def _mean(self) -> Array:
         return self.concentration1 / (self.concentration1 + self.concentration0)

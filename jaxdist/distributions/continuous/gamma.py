@@ -16,6 +16,8 @@ from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
 from jaxdist.samplers.gamma import gamma
 from jaxdist.special.elementary import log_or_minus_inf
+from jaxdist.special.gamma_quantile import gamma_quantile
+from jaxdist.special.incomplete_gamma import log_gamma_tails
 from jaxdist.special.saddle_point import log_gamma_density, unit_deviance
 from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
 
@@ -43,6 +45,12 @@ class Gamma(ExponentialFamily):
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return gamma(key, jnp.broadcast_to(self.concentration, shape)) / self.rate
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return log_gamma_tails(self.concentration, self.rate * x, jnp.log(self.rate) + jnp.log(x))
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        return gamma_quantile(self.concentration, lower, upper) / self.rate
 
     def _mean(self) -> Array:
         return self.concentration / self.rate

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import jax
@@ -13,8 +14,19 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous import student_t_likelihood as likelihood
 from jaxdist.samplers.gamma import log_gamma
-from jaxdist.special.elementary import log1p, log1p_remainder_series
+from jaxdist.special.beta_quantile import beta_quantile_logit
+from jaxdist.special.elementary import is_double, log1p, log1p_remainder_series
+from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.stirling import log_minus_digamma
+
+
+def _central_mass(z: Array, tau: Array) -> Array:
+    """`P(0 < T < z)` for small `z`, by integrating the density's binomial series."""
+    term, total = z, z
+    for k in range(1, 9 if is_double(z) else 4):
+        term *= -z * z * (1 + (2 * k - 1) * tau) / (2 * k)
+        total += term / (2 * k + 1)
+    return jnp.exp(likelihood.log_peak(tau)) * total
 
 
 class StudentT(Distribution):
@@ -22,7 +34,7 @@ class StudentT(Distribution):
 
     Here `z = (x - loc) / scale`. An infinite `df` gives the normal law.
 
-    >>> float(StudentT(4.0, 0.0, 1.0).variance())  # doctest: +NUMBER
+    >>> float(StudentT(4.0, 0.0, 1.0).variance())
     2.0
     """
 
@@ -57,6 +69,30 @@ class StudentT(Distribution):
         z = jax.random.normal(normal_key, shape, half.dtype)
         largest = jnp.log(jnp.finfo(half.dtype).max) - 4
         return self.loc + self.scale * z * jnp.exp(jnp.minimum(-0.5 * log_precision, largest))
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        z, df = (x - self.loc) / self.scale, self._finite_df
+        # The beta form is in z**2, so it has no derivative at the centre. The series has.
+        near = abs(z) * jnp.sqrt(1 + 1 / df) < 0.1
+        central = _central_mass(jnp.where(near, z, 0.0), 1 / df)
+        u = jnp.where(near, 1.0, abs(z)) * jax.lax.rsqrt(df)
+        square = jnp.where(u > 1, 1 / jnp.where(u > 1, u, 1.0), u) ** 2
+        large, small = 1 / (1 + square), square / (1 + square)
+        point, rest = jnp.where(u > 1, small, large), jnp.where(u > 1, large, small)
+        log_point = -log1p(square) - 2 * jnp.log(jnp.maximum(u, 1))
+        tail = log_beta_tails(df / 2, jnp.full_like(df, 0.5), point, rest, log_point)[0]
+        tail -= math.log(2)
+        bulk = log1p(-jnp.exp(tail))
+        return (
+            jnp.where(near, jnp.log(0.5 + central), jnp.where(z < 0, tail, bulk)),
+            jnp.where(near, jnp.log(0.5 - central), jnp.where(z < 0, bulk, tail)),
+        )
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        """`2 asinh(z / sqrt(df))` is the logit of a symmetric beta variate."""
+        df = self._finite_df
+        logit = beta_quantile_logit(df / 2, df / 2, lower, upper)
+        return self.loc + self.scale * (jnp.sqrt(df) * jnp.sinh(logit / 2))
 
     def _mean(self) -> Array:
         return jnp.where(self.df > 1, self.loc, jnp.nan)

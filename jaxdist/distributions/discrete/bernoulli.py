@@ -42,10 +42,6 @@ class Bernoulli(BinaryTrials):
         odds = binary_odds(self)
         return odds.log_q, odds.log_p
 
-    def _quantile(self, lower: Array, upper: Array) -> Array:
-        odds = binary_odds(self)
-        return jnp.where(lower <= upper, lower > odds.q, upper < odds.p).astype(lower.dtype)
-
     def _mean(self) -> Array:
         return self.probs
 

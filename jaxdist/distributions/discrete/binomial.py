@@ -14,6 +14,7 @@ from jaxdist.distributions.discrete.odds import BINARY_LOGITS, BINARY_PROBS, bin
 from jaxdist.distributions.discrete.trials import BinaryTrials
 from jaxdist.samplers.binomial import binomial
 from jaxdist.special.elementary import log1p, times_log
+from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.saddle_point import log_beta_density
 
 
@@ -47,6 +48,13 @@ class Binomial(BinaryTrials):
     def _sample(self, key: Array, shape: Shape) -> Array:
         odds = binary_odds(self)
         return binomial(key, *(jnp.broadcast_to(a, shape) for a in (self.total_count, *odds[:2])))
+
+    def _count_bound(self) -> Array:
+        return self.total_count
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        upper, lower = log_beta_tails(x + 1, self.total_count - x, *binary_odds(self))
+        return lower, upper
 
     def _mean(self) -> Array:
         return self.total_count * self.probs

@@ -66,12 +66,6 @@ class Categorical(ClassTrials):
         lower, upper = self._tail_tables()
         return _pick(lower, x), _pick(upper, x)
 
-    def _quantile(self, lower: Array, upper: Array) -> Array:
-        # Compared as `cdf` and `sf` return them, so that a round trip is exact.
-        cdf, sf = map(jnp.exp, self._tail_tables())
-        lower, upper = lower[..., None], upper[..., None]
-        return jnp.where(lower <= upper, cdf < lower, sf > upper).sum(-1).astype(lower.dtype)
-
     def _mean(self) -> Array:
         return (self.probs * self._classes()).sum(-1)
 
