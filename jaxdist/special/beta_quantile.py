@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.special.derivatives import divide, with_value
+from jaxdist.special.derivatives import divide, keep_rule
 from jaxdist.special.elementary import log1p
 from jaxdist.special.gamma_quantile import gamma_guess
 from jaxdist.special.incomplete_beta import beta_tail
@@ -58,14 +58,16 @@ def _solve(a: Array, b: Array, target: Target) -> Array:
         step, last = halley_step(target, *_tail_and_score(a, b, logit), jnp.abs(logit))
         return logit + step, last
 
-    start = _guess(a, b, target)
-    return iterate(advance, start, ~jnp.isfinite(start))
+    # A symmetric law's median is exact, where a step would leave a rounding error.
+    centred = (a == b) & (target.log_p == target.log_q)
+    start = jnp.where(centred, 0.0, _guess(a, b, target))
+    return iterate(advance, start, centred | ~jnp.isfinite(start))
 
 
 @_solve.defjvp
 def _solve_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     """The implicit function theorem, applied to the residual at the quantile."""
-    logit = _solve(*primals)
+    logit = keep_rule(_solve)(*primals)
     point = jnp.where(jnp.isinf(logit), 0.0, logit)
 
     def residual(a: Array, b: Array, target: Target) -> tuple[Array, Array]:
@@ -90,6 +92,4 @@ def beta_quantile_logit(a: Array, b: Array, p: Array, q: Array) -> Array:
     valid = is_concentration(a) & is_concentration(b) & (p >= 0) & (q >= 0)
     inside = valid & (p > 0) & (q > 0)
     logit = _solve(jnp.where(inside, a, 1.0), jnp.where(inside, b, 1.0), make_target(p, q, inside))
-    # A symmetric law's median is exact, where the iteration would leave a rounding error.
-    logit = with_value(logit, jnp.where((a == b) & (p == q), 0.0, logit))
     return jnp.where(valid, jnp.where(p == 0, -jnp.inf, jnp.where(q == 0, jnp.inf, logit)), jnp.nan)

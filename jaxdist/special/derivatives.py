@@ -10,6 +10,18 @@ from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
 
+def keep_rule(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Protect a `custom_jvp` function where it is called from inside a derivative rule.
+
+    When JAX 0.10 takes the gradient of a `scan`, it inlines such calls to hoist their constant
+    parts, and a second derivative then silently misses their rules. It leaves a checkpoint whole.
+    There are two, as taking the gradient removes the outer one. JAX 0.12 needs neither.
+    """
+    policy = jax.checkpoint_policies.everything_saveable
+    checkpoint = functools.partial(jax.checkpoint, prevent_cse=False, policy=policy)
+    return checkpoint(checkpoint(function))
+
+
 def forward_derivatives(function: Callable[..., Any], count: int) -> Callable[..., Any]:
     """Differentiate an elementwise function in forward mode, whichever mode the caller uses.
 
@@ -31,13 +43,13 @@ def forward_derivatives(function: Callable[..., Any], count: int) -> Callable[..
     def rule(primals: Any, tangents: Any) -> tuple[Any, Any]:
         moving = tuple(i for i in range(count) if not isinstance(tangents[i], SymbolicZero))
         if not moving:
-            value = wrapped(*primals)
+            value = keep_rule(wrapped)(*primals)
             return value, jax.tree.map(jnp.zeros_like, value)
 
         def chain(*slopes: Array) -> Any:
             return sum(slope * tangents[i] for slope, i in zip(slopes, moving, strict=True))
 
-        value, partials = with_partials(moving)(*primals)
+        value, partials = keep_rule(with_partials(moving))(*primals)
         return value, jax.tree.map(chain, *partials)
 
     wrapped.defjvp(rule, symbolic_zeros=True)
@@ -102,3 +114,14 @@ def divide(top: Array, bottom: Array) -> Array:
 def _divide_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     quotient = divide(*primals)
     return quotient, divide(tangents[0] - quotient * tangents[1], primals[1])
+
+
+@jax.custom_jvp
+def log(x: Array) -> Array:
+    """`log(x)`, whose second derivative does not square `x` either."""
+    return jnp.log(x)
+
+
+@log.defjvp
+def _log_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return log(*primals), divide(tangents[0], primals[0])

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.special.derivatives import divide
+from jaxdist.special.derivatives import divide, keep_rule
 from jaxdist.special.incomplete_gamma import gamma_tail
 from jaxdist.special.rising_factorial import log_factorial_of_fraction
 from jaxdist.special.stirling import log_gamma_gap
@@ -56,7 +56,7 @@ def _solve(a: Array, target: Target) -> Array:
 @_solve.defjvp
 def _solve_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     """The implicit function theorem, applied to the residual at the quantile."""
-    x = _solve(*primals)
+    x = keep_rule(_solve)(*primals)
     point = jnp.where(x == 0, 1.0, x)
 
     def residual(a: Array, target: Target) -> tuple[Array, Array]:

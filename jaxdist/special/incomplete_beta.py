@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.special.derivatives import divide, forward_derivatives, known_exp, with_value
+from jaxdist.special.derivatives import divide, forward_derivatives, known_exp, log, with_value
 from jaxdist.special.elementary import is_double, log1p
 from jaxdist.special.rising_factorial import log_rising_over_power
 from jaxdist.special.stirling import log_gamma_gap
@@ -79,7 +79,7 @@ def _log_mass_and_hazard(
 
     near_zero = in_series_range(b * x, excess < 0)
     return (
-        jnp.where(near_zero, log_power + log1p(series), log_kernel + jnp.log(integral)),
+        jnp.where(near_zero, log_power + log1p(series), log_kernel + log(integral)),
         jnp.where(
             near_zero, a * jnp.exp(b * log_y) / (1 + series), divide(jnp.ones_like(a), integral)
         ),

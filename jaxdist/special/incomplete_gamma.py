@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.special.derivatives import divide, forward_derivatives, known_exp
+from jaxdist.special.derivatives import divide, forward_derivatives, known_exp, log
 from jaxdist.special.elementary import is_double, log1p
 from jaxdist.special.rising_factorial import log_factorial_of_fraction
 from jaxdist.special.stirling import log_gamma_gap
@@ -51,7 +51,7 @@ def _log_mass_and_hazard(a: Array, log_x: Array, x: Array) -> tuple[Array, Array
 
     near_zero = in_series_range(x, x < a)
     return (
-        jnp.where(near_zero, log_power + log1p(series), log_kernel + jnp.log(integral)),
+        jnp.where(near_zero, log_power + log1p(series), log_kernel + log(integral)),
         jnp.where(near_zero, a * jnp.exp(-x) / (1 + series), divide(jnp.ones_like(a), integral)),
     )
 

@@ -4,14 +4,13 @@ In `log(x)` or `logit(x)` these densities are log-concave, and so are both of th
 method on a concave function overshoots at most once, so no bracket is kept.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.special import ndtri
 
-from jaxdist.special.elementary import log1p
 from jaxdist.special.tail_sums import Tail
 
 MAX_STEPS = 24
@@ -28,17 +27,19 @@ class Target(NamedTuple):
         return jnp.where(tail.is_upper, tail.log_mass - self.log_q, self.log_p - tail.log_mass)
 
     def normal_score(self) -> Array:
-        z = ndtri(jnp.exp(jnp.minimum(self.log_p, self.log_q)))
-        # The floor is for a probability whose exp(log(p)) rounds down to a subnormal number.
-        z = jnp.where(jnp.isfinite(z), z, -jnp.sqrt(-2 * jnp.minimum(self.log_p, self.log_q)))
-        return jnp.where(self.log_p < self.log_q, z, -z)
+        """The normal quantile, roughly, by Winitzki's approximation of the error function."""
+        depth = jnp.maximum(-math.log(4) - self.log_p - self.log_q, 0)
+        middle = 2 / (math.pi * 0.147) - depth / 2
+        z = jnp.sqrt(2 * jnp.abs(jnp.sqrt(middle * middle + depth / 0.147) - middle))
+        return jnp.where(self.log_p < self.log_q, -z, z)
 
 
 def make_target(p: Array, q: Array, inside: Array) -> Target:
     """Take both logarithms from the smaller probability, or from 1/2 where not `inside`."""
     lower = p <= q
     small = jnp.where(inside, jnp.where(lower, p, q), 0.5)
-    log_small, log_large = jnp.log(small), log1p(-small)
+    log_small = jnp.log(small)
+    log_large = jnp.where(small < 0.25, jnp.log1p(-small), jnp.log(1 - small))  # Equal at 1/2.
     return Target(jnp.where(lower, log_small, log_large), jnp.where(lower, log_large, log_small))
 
 

@@ -57,8 +57,18 @@ def test_forward_derivatives_nest_in_reverse_mode_and_hide_an_unused_nan():
 
     wrapped = forward_derivatives(function, 2)
 
-    def scanned(v):
-        return jax.lax.scan(lambda total, _: (total + wrapped(*v), None), 0.0, length=1)[0]
+    def scanned(x):
+        return jax.lax.map(lambda y: wrapped(x, y), jnp.array([2.0, 3.0])).sum()
 
-    hessian = jax.jacrev(jax.grad(scanned))(jnp.array([2.0, 5.0]))
-    np.testing.assert_array_equal(hessian, [[60, 12], [12, 0]])
+    assert jax.grad(jax.grad(scanned))(2.0) == 60
+
+
+def test_a_quantile_keeps_its_second_derivative_inside_a_scan():
+    """`gammaincinv(1, p) = -log(1 - p)`, with one argument constant along the scan."""
+    p = np.array([0.25, 0.5], np.float32)
+
+    def scanned(p):
+        return jax.lax.map(lambda p: special.gammaincinv(1, p), p).sum()
+
+    curvature = jax.jit(jax.grad(lambda p: jax.grad(scanned)(p).sum()))(p)
+    np.testing.assert_allclose(curvature, (1 - p) ** -2, rtol=1e-5)

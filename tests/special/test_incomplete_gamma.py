@@ -68,3 +68,9 @@ def test_the_logarithm_stands_in_for_an_underflowed_point():
     value, slope = jax.jit(jax.vmap(jax.value_and_grad(lower)))(log_x)
     np.testing.assert_allclose(value, log_x / 8 - scipy_special.gammaln(1.125), rtol=1e-6)
     np.testing.assert_allclose(slope, 0.125, rtol=1e-6)
+
+
+def test_the_curvature_survives_far_in_the_upper_tail():
+    """There `log Q` is `(a - 1) log(x) - x - lgamma(a)`."""
+    curvatures = evaluate(np.float32, 2, [1e10, 1e20, 1e30])[2]
+    np.testing.assert_allclose(curvatures[:, 1, 0, 0], 1 - np.pi**2 / 6, rtol=1e-5)
