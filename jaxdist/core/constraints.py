@@ -179,6 +179,13 @@ class PositiveDefinite(_SquareMatrix):
         with jax.ensure_compile_time_eval():
             return _is_positive_definite(x)
 
+    def round_inward(self, x: Array) -> Array:
+        """Rounding the entries of a nearly singular matrix can leave it indefinite."""
+        info, identity = jnp.finfo(x.dtype), self.feasible_like(x)
+        lift = jnp.maximum(4 * x.shape[-1] * info.eps * jax.lax.stop_gradient(x), info.tiny)
+        is_safe = _is_positive_definite(jnp.where(identity == 1, x - lift / 2, x))
+        return jnp.where(~is_safe[..., None, None] & (identity == 1), x + lift, x)
+
     def __repr__(self) -> str:
         return "a symmetric positive definite matrix"
 
