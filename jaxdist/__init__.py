@@ -1,17 +1,38 @@
 """Probability distributions and batched fitting in JAX."""
 
-from jaxdist import constraints
+from jaxdist import constraints, special
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.beta import Beta
+from jaxdist.distributions.continuous.cauchy import Cauchy
+from jaxdist.distributions.continuous.chi2 import Chi2
+from jaxdist.distributions.continuous.exponential import Exponential
 from jaxdist.distributions.continuous.gamma import Gamma
+from jaxdist.distributions.continuous.generalized_extreme_value import GeneralizedExtremeValue
+from jaxdist.distributions.continuous.generalized_pareto import GeneralizedPareto
+from jaxdist.distributions.continuous.gumbel import Gumbel
+from jaxdist.distributions.continuous.half_normal import HalfNormal
+from jaxdist.distributions.continuous.inverse_gamma import InverseGamma
+from jaxdist.distributions.continuous.laplace import Laplace
+from jaxdist.distributions.continuous.log_normal import LogNormal
+from jaxdist.distributions.continuous.logistic import Logistic
 from jaxdist.distributions.continuous.normal import Normal
+from jaxdist.distributions.continuous.pareto import Pareto
 from jaxdist.distributions.continuous.student_t import StudentT
+from jaxdist.distributions.continuous.uniform import Uniform
+from jaxdist.distributions.continuous.von_mises import VonMises
 from jaxdist.distributions.continuous.weibull import Weibull
 from jaxdist.distributions.discrete.bernoulli import Bernoulli
+from jaxdist.distributions.discrete.beta_binomial import BetaBinomial
 from jaxdist.distributions.discrete.binomial import Binomial
 from jaxdist.distributions.discrete.categorical import Categorical
+from jaxdist.distributions.discrete.dirichlet_multinomial import DirichletMultinomial
+from jaxdist.distributions.discrete.geometric import Geometric
+from jaxdist.distributions.discrete.multinomial import Multinomial
+from jaxdist.distributions.discrete.negative_binomial import NegativeBinomial
+from jaxdist.distributions.discrete.one_hot_categorical import OneHotCategorical
+from jaxdist.distributions.discrete.poisson import Poisson
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.distributions.multivariate.multivariate_normal import MultivariateNormal
 from jaxdist.fitting.fit import fit
@@ -22,21 +43,43 @@ from jaxdist.fitting.status import FitWarning, Status
 __all__ = [
     "Bernoulli",
     "Beta",
+    "BetaBinomial",
     "Binomial",
     "Categorical",
+    "Cauchy",
+    "Chi2",
     "Dirichlet",
+    "DirichletMultinomial",
     "Distribution",
+    "Exponential",
     "ExponentialFamily",
     "FitResult",
     "FitWarning",
     "Gamma",
+    "GeneralizedExtremeValue",
+    "GeneralizedPareto",
+    "Geometric",
+    "Gumbel",
+    "HalfNormal",
+    "InverseGamma",
+    "Laplace",
+    "LogNormal",
+    "Logistic",
+    "Multinomial",
     "MultivariateNormal",
+    "NegativeBinomial",
     "Normal",
+    "OneHotCategorical",
+    "Pareto",
+    "Poisson",
     "Status",
     "StudentT",
+    "Uniform",
+    "VonMises",
     "Weibull",
     "constraints",
     "fit",
     "newton",
     "parameter",
+    "special",
 ]

@@ -144,6 +144,27 @@ class Simplex(Constraint):
         return f"{'non-negative' if self.includes_edges else 'positive'} entries that sum to 1"
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class CountVector(Constraint):
+    """Counts of classes that add up to `total`."""
+
+    total: ArrayLike
+    event_ndims = 1
+    is_discrete = True
+
+    def contains(self, x: Array) -> Array:
+        sums, total = _library(x).broadcast_arrays(x.sum(-1), self.total)
+        return nonnegative_integer.contains(x).all(-1) & (sums == total)
+
+    def feasible_like(self, x: Array) -> Array:
+        total = with_rank(jax.lax.stop_gradient(jnp.asarray(self.total, x.dtype)), x.ndim - 1)
+        return jnp.where(with_rank(jnp.arange(x.shape[-1]) == 0, x.ndim), total[..., None], 0)
+
+    def __repr__(self) -> str:
+        total = f"{float(self.total):.8g}" if _is_constant(self.total) else "total_count"  # type: ignore[arg-type]
+        return f"whole numbers, none negative, that sum to {total}"
+
+
 class LogWeights(Constraint):
     event_ndims = 1
 

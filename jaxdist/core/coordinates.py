@@ -8,6 +8,7 @@ with an axis over data sets.
 import abc
 import dataclasses
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import with_trailing
+from jaxdist.special.derivatives import with_value
 from jaxdist.special.linalg import diagonal, matmul, matvec, solve_lower, solve_lower_matrix
 
 
@@ -73,6 +75,16 @@ class Shift(Coordinate):
         return abs(theta) + _flat(abs(self.origin) / self.unit)
 
 
+class Location(Shift):
+    """For a parameter that moves with the data's origin.
+
+    A fit subtracts `origin` from the data, so the parameter's own rounding does not limit it.
+    """
+
+    def resolution(self, theta: Array) -> Array:
+        return 1 + abs(theta)
+
+
 @dataclasses.dataclass(frozen=True)
 class WhitenedShift(Coordinate):
     """For the location of a vector whose scatter has the Cholesky factor `unit`."""
@@ -109,6 +121,43 @@ class Stretch(Coordinate):
     def has_diverged(self, theta: Array) -> Array:
         # Beyond this factor, squares in the derivatives overflow float32.
         return _flat(abs(self.unit * theta.reshape(self.origin.shape))) > math.log(1e16)
+
+
+@dataclasses.dataclass(frozen=True)
+class TailWeight(Coordinate):
+    """`unit / value = sinh(u)**2`, for a parameter with a limiting law at infinity, such as `df`.
+
+    On a log scale, Newton's method nears that limit by one unit a step. In `u` it is a quadratic
+    maximum at zero, and small values are still on a log scale.
+    """
+
+    unit: Array | float = 1.0
+
+    def _u_at(self, value: Array) -> Array:
+        return jnp.arcsinh(jnp.sqrt(self.unit / value))
+
+    def _u(self, theta: Array) -> Array:
+        return self._u_at(self.origin) + theta[:, 0]
+
+    def reciprocal(self, theta: Array) -> tuple[Array, Array, Array]:
+        """`unit / value` and its two derivatives. The floor keeps the value finite."""
+        u = self._u(theta)
+        square = jnp.sinh(u) ** 2
+        floored = with_value(square, jnp.maximum(square, jnp.finfo(u.dtype).eps))
+        return floored, jnp.sinh(2 * u), 2 + 4 * square
+
+    def value(self, theta: Array) -> Array:
+        return self.unit / self.reciprocal(theta)[0]
+
+    def locate(self, value: Array) -> Array:
+        # The gradient vanishes at u = 0, so no optimizer could leave from there.
+        return (jnp.maximum(self._u_at(value), 0.01) - self._u_at(self.origin))[:, None]
+
+    def runs_off(self, theta: Array, step: Array) -> Array:
+        # For a likelihood quadratic in the reciprocal, this is when its maximum is not positive.
+        before, after = abs(self._u(theta)), abs(self._u(theta + step))
+        to_limit = (3 * after <= 2 * before) | (after**2 <= 2 * jnp.finfo(theta.dtype).eps)
+        return to_limit[:, None] | super().runs_off(theta, step)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -284,3 +333,20 @@ class Chart:
 
     def runs_off(self, theta: Array, step: Array) -> Array:
         return self._joined("runs_off", theta, step)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DerivedChart(Chart):
+    """Coordinates of other quantities, such as a mean, from which the parameters follow."""
+
+    to_parameters: Callable[..., dict[str, Array]]
+    from_parameters: Callable[..., dict[str, Array]]
+
+    def values(self, theta: Array) -> dict[str, Array]:
+        return self.to_parameters(**super().values(theta))
+
+    def locate(self, values: dict[str, Array]) -> Array:
+        origin = super().locate({})
+        if not values:
+            return origin
+        return super().locate(self.from_parameters(**self.values(origin) | values))

@@ -23,6 +23,7 @@ from jaxdist.core.arrays import (
 )
 from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.fittable import Fittable
+from jaxdist.samplers import variates
 
 Result = TypeVar("Result")
 
@@ -86,10 +87,15 @@ class Distribution(Fittable):
                 return leaf.shape[-1:] * self._event_ndims()
         return ()
 
+    @property
+    def _density_support(self) -> Constraint:
+        """Where the density is defined. For angles that is more than where the draws fall."""
+        return self.support
+
     @pointwise
     def log_prob(self, x: Array) -> Array:
         """The log density, or log mass. It is `-inf`, with zero gradient, outside the support."""
-        support = self.support
+        support = self._density_support
         inside = support.contains(x)
         value = self._log_prob(select(inside, x, support.feasible_like(x)))
         value = jnp.where(inside & (value != -jnp.inf), value, -jnp.inf)
@@ -256,8 +262,16 @@ class Distribution(Fittable):
         raise self._lacks("log_prob")
 
     def _sample(self, key: Array, shape: Shape) -> Array:
-        """Draws of shape `shape + event_shape`. Here `shape` ends with the batch shape."""
-        raise self._lacks("sample")
+        """Draws of shape `shape + event_shape`. Here `shape` ends with the batch shape.
+
+        A continuous scalar law draws by inverse transform unless it has a better way.
+        """
+        if self._interval("sample").is_discrete:
+            raise self._lacks("sample")
+        is_upper, tail = variates.folded_uniform(variates.words(key, shape, self._dtype))
+        return self._quantile(
+            jnp.where(is_upper, 1 - tail, tail), jnp.where(is_upper, tail, 1 - tail)
+        )
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         """`log P(X <= x)` and `log P(X > x)`."""

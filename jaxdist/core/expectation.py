@@ -94,6 +94,14 @@ def sum_over_counts(term: Callable[[Array, Array], Any], low: Array, high: Array
     return lax.scan(add, zeros, firsts)[0]
 
 
+def bernstein_range(mean: Array, variance: Array, most: Array | float) -> tuple[Array, Array]:
+    """Where a sum of independent trials lies but for a chance of `eps**3`, by Bernstein's bound."""
+    rarity = -3 * np.log(float(jnp.finfo(mean.dtype).eps))
+    mean, variance = lax.stop_gradient((mean, variance))
+    reach = jnp.sqrt(2 * float(rarity) * variance) + 2 * float(rarity) / 3
+    return jnp.maximum(jnp.floor(mean - reach), 0), jnp.minimum(jnp.ceil(mean + reach), most)
+
+
 def by_summation(law: Any, fn: Function) -> Array:
     """The sum over all counts whose mass matters."""
 

@@ -65,6 +65,11 @@ class Fittable(Family):
         return neutral
 
     @classmethod
+    def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
+        """Exact estimates of parameters that no gradient can find. The rest are fitted given them."""
+        return {}
+
+    @classmethod
     def _closed_form(cls, data: Any, fixed: Leaves) -> Leaves | None:
         """The exact maximum, if it is known for this choice of fixed parameters."""
         return None

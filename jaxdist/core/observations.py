@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import select, with_trailing
 from jaxdist.core.segments import Segments
+from jaxdist.special.derivatives import with_value
 
 # A matrix product adds its terms in long runs, so longer sums are cut up and added pairwise.
 _ROWS_PER_PRODUCT = 1024
@@ -93,6 +94,20 @@ class Observations:
 
     def any(self, flags: Array) -> Array:
         return self._add_up(self._masked(flags.astype(jnp.float32), 0)) > 0
+
+    def order_statistic(self, value: Array) -> Array:
+        """`value`, one of each data set's own, with its derivative shared among its ties."""
+        is_it = self.values == self.spread(lax.stop_gradient(value))
+        share = lax.stop_gradient(self.mean(is_it.astype(value.dtype)))
+        steady = self.replace(weights=lax.stop_gradient(self.weights))
+        tied = steady.mean(jnp.where(is_it, self.values, 0)) / jnp.where(share > 0, share, 1)
+        return with_value(tied, value)
+
+    def least(self) -> Array:
+        return self.order_statistic(self.minimum(lax.stop_gradient(self.values)))
+
+    def greatest(self) -> Array:
+        return self.order_statistic(self.maximum(lax.stop_gradient(self.values)))
 
     def some_value(self, terms: Array) -> Array:
         """One of each data set's terms, whichever is cheapest to find."""

@@ -37,11 +37,11 @@ class Statistics(abc.ABC):
     @abc.abstractmethod
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self: ...
 
-    def _unless_empty(self) -> Self:
+    def unless_empty(self) -> Self:
         return select(self.count == 0, jax.tree.map(jnp.zeros_like, self), self)
 
 
-def _blend(a: Any, b: Any, share: Array, other_share: Array) -> Any:
+def blend(a: Any, b: Any, share: Array, other_share: Array) -> Any:
     return jax.tree.map(
         lambda x, y: with_trailing(share, x.ndim) * x + with_trailing(other_share, y.ndim) * y, a, b
     )
@@ -54,7 +54,7 @@ class Means(Statistics):
     log_base_measure: Array
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
-        return dataclasses.replace(_blend(self, other, share, other_share), count=count)
+        return dataclasses.replace(blend(self, other, share, other_share), count=count)
 
 
 class _Centred(Statistics):
@@ -65,6 +65,10 @@ class _Centred(Statistics):
 
     def offset_from(self, loc: Array) -> Array:
         return (self.mean - loc) + self.residual
+
+    def shifted(self, offset: Array) -> Self:
+        mean, error = _two_sum(offset, self.mean)
+        return dataclasses.replace(self, mean=mean, residual=self.residual + error).unless_empty()
 
     def _merged_mean(self, other: Self, other_share: Array) -> tuple[Array, Array, Array]:
         """The joint mean and residual, and the distance between the parts' means."""
@@ -101,7 +105,7 @@ class Moments(_Centred):
         # The mean of z is the first pass's rounding error (Chan, Golub and LeVeque 1983).
         shift = data.mean(z)
         stddev = unit * jnp.sqrt(jnp.maximum(data.mean(z * z) - shift**2, 0))
-        return cls(data.count(), *_two_sum(centre, unit * shift), stddev)._unless_empty()
+        return cls(data.count(), *_two_sum(centre, unit * shift), stddev).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         mean, residual, distance = self._merged_mean(other, other_share)
@@ -132,7 +136,7 @@ class VectorMoments(_Centred):
         padded = jnp.linalg.cholesky(whitened + rounding * identity)
         correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)
         factor = jnp.where(variances > 0, unit, 0)[..., None] * linalg.matmul(rough, correction)
-        return cls(data.count(), *_two_sum(centre, unit * shift), factor)._unless_empty()
+        return cls(data.count(), *_two_sum(centre, unit * shift), factor).unless_empty()
 
     def deviations_from(self, loc: Array) -> Array:
         """Columns whose outer products add up to the scatter about `loc`."""
@@ -177,13 +181,13 @@ class LogMoments(Statistics):
             return select(trusted, quick, (centre + centre * shift, gap))
 
         mean, gap = lax.cond(trusted.all(), lambda: quick, careful)
-        return cls(data.count(), mean, gap)._unless_empty()
+        return cls(data.count(), mean, gap).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
-        blended = _blend(self.mean, other.mean, share, other_share)
+        blended = blend(self.mean, other.mean, share, other_share)
         mean = jnp.where(self.mean == other.mean, self.mean, blended)
         gaps = (part.gap + _deviance(part.mean, mean) for part in (self, other))
-        return type(self)(count, mean, _blend(*gaps, share, other_share))  # type: ignore[call-arg]
+        return type(self)(count, mean, blend(*gaps, share, other_share))  # type: ignore[call-arg]
 
 
 class Frequencies(Statistics):
@@ -210,9 +214,9 @@ class Frequencies(Statistics):
         return self.peak - jnp.where(seen & near, self.counts * series, far).sum(-1)
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
-        counts = _blend(self.counts, other.counts, share, other_share)
+        counts = blend(self.counts, other.counts, share, other_share)
         peaks = (part.mean_log_prob(log_proportions(counts)) for part in (self, other))
-        return type(self)(count, counts, _blend(*peaks, share, other_share))  # type: ignore[call-arg]
+        return type(self)(count, counts, blend(*peaks, share, other_share))  # type: ignore[call-arg]
 
 
 def log_proportions(counts: Array) -> Array:

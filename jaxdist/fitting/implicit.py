@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdist.core.arrays import select
+from jaxdist.core.arrays import nan_unless, select
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import GroupedObservations, Observations
@@ -21,13 +21,30 @@ from jaxdist.fitting.blocks import map_blocks
 from jaxdist.fitting.loop import Settings
 from jaxdist.fitting.newton import newton_step
 from jaxdist.fitting.objective import by_autodiff, gradient_of, mean_log_likelihood
-from jaxdist.fitting.solver import Solution, has_statistics, solve
+from jaxdist.fitting.solver import Solution, free_names, has_statistics, solve
+from jaxdist.fitting.start import with_mean_covariates
 from jaxdist.fitting.status import Status
 from jaxdist.special import linalg
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def solve_all(
+    family: type[Distribution], settings: Settings, data: Observations, fixed: Leaves, init: Leaves
+) -> Solution:
+    """Parameters in which the likelihood is not smooth come first, and then count as fixed."""
+    free, neutral = free_names(family, data, fixed), family._neutral_parameters(data)
+    exact = {
+        # Bad data gives a bad estimate. With a harmless one the data gets its own status.
+        name: select(family._fields[name].constraint.contains(value), value, neutral[name])
+        for name, value in family._nonsmooth_estimates(data, fixed).items()
+        if name in free
+    }
+    solution = _solve_smooth(family, settings, data, fixed | exact, init)
+    exact = nan_unless(solution.status <= Status.MAX_STEPS, exact)
+    return solution._replace(leaves=solution.leaves | exact)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _solve_smooth(
     family: type[Distribution], settings: Settings, data: Observations, fixed: Leaves, init: Leaves
 ) -> Solution:
     solve_block = functools.partial(solve, family, settings)
@@ -50,11 +67,11 @@ def _harmless(
     return data.replace(values=select(kept, data.values, filler)), fixed
 
 
-@solve_all.defjvp
-def _solve_all_jvp(
+@_solve_smooth.defjvp
+def _solve_smooth_jvp(
     family: type[Distribution], settings: Settings, primals: Any, tangents: Any
 ) -> tuple[Solution, Solution]:
-    solution = solve_all(family, settings, *primals)
+    solution = _solve_smooth(family, settings, *primals)
     usable, neutral = solution.status <= Status.MAX_STEPS, family._neutral_parameters(primals[0])
     fitted = {
         n: select(usable, solution.leaves[n], neutral[n]) for n in neutral if n in solution.leaves
@@ -74,7 +91,8 @@ def _solve_all_jvp(
 
 
 def _parameter_moves(family: type[Distribution], fitted: Leaves, inputs: Any, moves: Any) -> Leaves:
-    chart = family._chart(inputs[1] | fitted, tuple(fitted))
+    data, fixed = inputs
+    chart = family._chart(with_mean_covariates(data, fixed) | fitted, tuple(fitted))
     theta = chart.locate({})
 
     def loss(data: Observations, fixed: Leaves, theta: Array) -> Array:

@@ -1,5 +1,6 @@
 """The loss that optimizers see: each data set's mean negative log-likelihood, in a chart."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.coordinates import Chart
+from jaxdist.core.coordinates import Chart, Location
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.observations import Observations
@@ -72,4 +73,9 @@ def objective_for(
         expand = family._expansion(data, start, tuple(chart.coordinates))
         if expand is not None:
             return _by_expansion(expand, chart, start)
+    location = chart.coordinates.get("loc")
+    if isinstance(location, Location) and isinstance(data, Observations):
+        data = data.replace(values=data.values - data.spread(location.origin))
+        centred = Location(jnp.zeros_like(location.origin), location.unit)
+        chart = dataclasses.replace(chart, coordinates=chart.coordinates | {"loc": centred})
     return by_autodiff(lambda t: -mean_log_likelihood(family, data, start | chart.values(t)))

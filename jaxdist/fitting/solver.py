@@ -76,12 +76,12 @@ def solve(
         mean = mean_log_likelihood(family, reduced, leaves | fixed)
         status = num_steps = jnp.zeros(data.num_sets, jnp.int32)
 
-    has_maximum = validity.has_valid_parameters(family, leaves)
+    has_maximum = validity.has_valid_parameters(family, leaves) & ~jnp.isnan(mean)
     at_edge = (status == Status.CONVERGED) & family._is_on_boundary(summary, fixed)
     status = first_that_holds(
         (is_invalid, Status.INVALID_DATA),
         (count == 0, Status.EMPTY),
-        (jnp.logical_not(has_maximum), Status.DEGENERATE),
+        (~has_maximum, Status.DEGENERATE),
         (at_edge, Status.BOUNDARY),
         otherwise=status,
     ).astype(jnp.int32)

@@ -10,11 +10,16 @@ from jaxdist.core.parameters import spellings
 from jaxdist.core.statistics import Moments
 
 
+def with_mean_covariates(data: Observations, fixed: Leaves) -> Leaves:
+    """One value per data set for every fixed parameter, which is enough for a start."""
+    return fixed | {name: data.mean(value) for name, value in data.covariates.items()}
+
+
 def starting_point(
     family: type[Distribution], data: Observations, reduced: Any, fixed: Leaves
 ) -> Leaves:
     """Every parameter's value: the fixed one, else the family's estimate, else a generic one."""
-    fixed = fixed | {name: data.mean(value) for name, value in data.covariates.items()}
+    fixed = with_mean_covariates(data, fixed)
     start = family._start(reduced, fixed) | fixed
     if start.keys() >= spellings(family._fields).keys():
         return start

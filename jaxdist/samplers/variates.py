@@ -6,6 +6,7 @@ A word has as many bits as the float it becomes. `jax.random.uniform` keeps 23 o
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.extend.random import threefry2x32_p
@@ -49,6 +50,10 @@ def random_words(seed: Array, index: Array, attempt: Array, dtype: DTypeLike) ->
     if dtype == jnp.float64:
         return joined(2 * attempt), joined(2 * attempt + 1)
     return block(attempt)
+
+
+def words(key: Array, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    return jax.random.bits(key, shape, f"uint{jnp.finfo(dtype).bits}")
 
 
 def folded_uniform(word: Array, fill: Array | float = 0.5) -> tuple[Array, Array]:

@@ -120,3 +120,30 @@ def log_tails_from_log_hazard(log_hazard: Array) -> tuple[Array, Array]:
     hazard, tiny = saturating_exp(log_hazard), log_hazard < -18
     lower = jnp.where(tiny, log_hazard - hazard / 2, log1mexp(-jnp.where(tiny, 1.0, hazard)))
     return lower, -hazard
+
+
+def log1p_ratio(x: Array) -> Array:
+    """`log1p(x) / x`, with derivatives that do not cancel near zero."""
+    near = in_log1p_series_range(x)
+    small, far = jnp.where(near, x, 0.0), jnp.where(near, 1.0, x)
+    return jnp.where(near, 1 - small * log1p_remainder_series(small), log1p(far) / far)
+
+
+def expm1_ratio(x: Array) -> Array:
+    """`expm1(x) / x`, with derivatives that do not cancel near zero."""
+    near = abs(x) < 0.5
+    series = [1 / math.factorial(k + 1) for k in range(16 if is_double(x) else 9)]
+    far = jnp.where(near, 1.0, x)
+    value = polynomial(jnp.where(near, x, 0.0), series)
+    return jnp.where(near, value, (saturating_exp(far) - 1) / far)
+
+
+def fold(z: Array) -> Array:
+    """`abs(z)`, with the slope at zero that agrees with `unfold`."""
+    return jnp.where(z > 0, z, -z)
+
+
+def unfold(z: Array, log_tail: Array) -> tuple[Array, Array]:
+    """Both log tails of a symmetric law at `z`, from the one beyond `fold(z)`."""
+    log_bulk = log1p(-jnp.exp(log_tail))
+    return jnp.where(z > 0, log_bulk, log_tail), jnp.where(z > 0, log_tail, log_bulk)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import erfc, ndtri
 
-from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, is_double, log1p, polynomial, unfold
 
 
 def log_mills_series(z: Array) -> Array:
@@ -23,15 +23,11 @@ def mills_threshold(z: Array) -> float:
 
 def log_normal_tails(z: Array) -> tuple[Array, Array]:
     """`log P(Z <= z)` and `log P(Z > z)`, each to relative precision."""
-    distance = jnp.where(z > 0, z, -z)  # Not abs, whose derivative at zero has a fixed sign.
-    threshold = mills_threshold(z)
+    distance, threshold = fold(z), mills_threshold(z)
     is_far = distance > threshold
     far, near = jnp.where(is_far, distance, threshold), jnp.where(is_far, 0.0, distance)
     asymptotic = -0.5 * far * far - jnp.log(far) - HALF_LOG_TWO_PI + log_mills_series(far)
-    direct = erfc(near / math.sqrt(2)) / 2
-    small = jnp.where(is_far, asymptotic, jnp.log(direct))
-    large = log1p(-jnp.where(is_far, jnp.exp(asymptotic), direct))
-    return jnp.where(z > 0, large, small), jnp.where(z > 0, small, large)
+    return unfold(z, jnp.where(is_far, asymptotic, jnp.log(erfc(near / math.sqrt(2)) / 2)))
 
 
 def normal_quantile(lower: Array, upper: Array) -> Array:

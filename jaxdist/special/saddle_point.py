@@ -10,11 +10,13 @@ from jax import Array
 from jaxdist.special.elementary import (
     in_log1p_series_range,
     is_largest,
+    log1p,
+    log1p_ratio,
     log1p_remainder_series,
     log_or_minus_inf,
     times_log,
 )
-from jaxdist.special.stirling import log_gamma_gap
+from jaxdist.special.stirling import log_gamma_gap, stirling_error_of_inverse
 
 
 def unit_deviance(excess: Array, log_ratio: Array) -> Array:
@@ -87,3 +89,28 @@ def log_dirichlet_density(concentration: Array, x: Array) -> Array:
     log_total, excess = jnp.log(total), dirichlet_excess(concentration, x)
     terms = log_gamma_density(concentration, total * x, log_total + log_or_minus_inf(x), excess)
     return (terms + log_total).sum(-1) - log_gamma_gap(total[..., 0])
+
+
+def log_poisson_mass(k: Array, mean: Array, log_mean: Array, excess: Array | None = None) -> Array:
+    """`k log(mean) - mean - lgamma(k + 1)`. `excess` is `mean - k`, as for the gamma density."""
+    excess = mean - k if excess is None else excess
+    return jnp.where(k == 0, -mean, log_gamma_density(k + 1, mean, log_mean, excess - 1))
+
+
+def log_negative_binomial_mass(k: Array, mean: Array, log_mean: Array, tau: Array) -> Array:
+    """The negative binomial log mass with `total_count = 1 / tau`, smooth at the Poisson limit.
+
+    It is a Poisson mass at a mean drawn toward `k`, less the deviance of the gamma mixing law.
+    """
+    residual = (k - mean) / (1 + mean * tau)
+    pull, log_growth = residual * tau, log1p(k * tau)
+    log_pull = log_growth - log1p(mean * tau)
+    near = in_log1p_series_range(pull)
+    small = jnp.where(near, pull, 0.0)
+    far = residual - log_pull / jnp.where(near, 1.0, tau)
+    mixing = jnp.where(near, residual * small * log1p_remainder_series(small), far)
+    drawn = mean / (1 + mean * tau) * (1 + k * tau)
+    errors = stirling_error_of_inverse(tau / (1 + k * tau)) - stirling_error_of_inverse(tau)
+    poisson = log_poisson_mass(k, drawn, log_mean + log_pull, -residual)
+    at_zero = -mean * log1p_ratio(mean * tau)
+    return jnp.where(k == 0, at_zero, poisson - mixing + errors - log_growth / 2)

@@ -4,7 +4,7 @@ A difference of log-gamma values loses the digits of its largest term. Written w
 remainder, the large terms cancel on paper instead (Loader 2000).
 """
 
-import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
-from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, expm1_ratio, is_double, log1p, polynomial
 
 # From tools/stirling_coefficients.py. The relative errors are 2.4e-10 and 5.2e-19.
 # fmt: off
@@ -48,6 +48,14 @@ def stirling_error(x: Array) -> Array:
     return shifted + jnp.where(small, recurrence, 0.0)
 
 
+def stirling_error_of_inverse(t: Array) -> Array:
+    """`stirling_error(1 / t)` for any `t >= 0`."""
+    shifted = t > 1
+    large = jnp.where(shifted, t, 1.0)
+    error = stirling_error_at_reciprocal(jnp.where(shifted, large / (1 + large), t))
+    return error + jnp.where(shifted, (1 / large + 0.5) * log1p(large) - 1, 0.0)
+
+
 @jax.custom_jvp
 def log_gamma_gap(x: Array) -> Array:
     """`x log(x) - x - lgamma(x)`, which grows only as `log(x) / 2`."""
@@ -70,19 +78,36 @@ def log_minus_digamma(x: Array) -> Array:
 log_gamma_gap.defjvps(lambda tangent, _, x: tangent * log_minus_digamma(x))
 
 
-def log_gamma_curvature(t: Array) -> Array:
-    """`lgamma(1 + 2 t) - 2 lgamma(1 + t)` for `t > -1/2`, whose linear terms cancel near zero."""
-    near = abs(t) < 0.125
-    small = jnp.where(near, t, 0.0)
-    series = small * small * polynomial(small, _CURVATURE_SERIES[: 28 if is_double(t) else 13])
-    return jnp.where(near, series, gammaln(1 + 2 * t) - 2 * gammaln(1 + t))
+def _near_zero(t: Array, series: list[float], formula: Callable[[Array], Array]) -> Array:
+    near = abs(t) < 0.25
+    value = polynomial(jnp.where(near, t, 0.0), series[: None if is_double(t) else 25])
+    return jnp.where(near, value, formula(jnp.where(near, 1.0, t)))
+
+
+def log_gamma_slope(t: Array) -> Array:
+    """`lgamma(1 + t) / t`, which is smooth at zero."""
+    return _near_zero(t, _SLOPE_SERIES, lambda t: gammaln(1 + t) / t)
+
+
+def _log_gamma_curvature(t: Array) -> Array:
+    """`(lgamma(1 + 2 t) - 2 lgamma(1 + t)) / t**2`, whose linear terms cancel near zero."""
+    return _near_zero(
+        t, _CURVATURE_SERIES, lambda t: (gammaln(1 + 2 * t) - 2 * gammaln(1 + t)) / t / t
+    )
+
+
+def power_spread(t: Array) -> Array:
+    """The coefficient of variation of `E**t` for an exponential `E`, divided by `abs(t)`."""
+    curvature = _log_gamma_curvature(t)
+    return jnp.sqrt(curvature * expm1_ratio(curvature * t * t))
 
 
 def _zeta(k: int) -> float:
     """Riemann's zeta function, by the Euler-Maclaurin formula."""
     n = 2000
     tail = n ** (1 - k) / (k - 1) + n**-k / 2 + k * n ** (-k - 1) / 12
-    return math.fsum([*(np.arange(1.0, n) ** -k), tail])
+    return float((np.arange(1.0, n) ** -k).sum() + tail)
 
 
-_CURVATURE_SERIES = [(-1) ** k * _zeta(k) * (2**k - 2) / k for k in range(2, 30)]
+_SLOPE_SERIES = [-np.euler_gamma, *((-1) ** k * _zeta(k) / k for k in range(2, 56))]
+_CURVATURE_SERIES = [c * (2**k - 2) for k, c in enumerate(_SLOPE_SERIES[1:], 2)]

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Coordinate
+from jaxdist.core.arrays import Shape, select
+from jaxdist.core.coordinates import Coordinate, Location, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.observations import Observations
@@ -15,7 +15,7 @@ from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous import student_t_likelihood as likelihood
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
-from jaxdist.special.elementary import is_double, log1p, log1p_remainder_series
+from jaxdist.special.elementary import is_double, log1p, log1p_remainder_series, unfold
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.stirling import log_minus_digamma
 
@@ -81,12 +81,8 @@ class StudentT(Distribution):
         point, rest = jnp.where(u > 1, small, large), jnp.where(u > 1, large, small)
         log_point = -log1p(square) - 2 * jnp.log(jnp.maximum(u, 1))
         tail = log_beta_tails(df / 2, jnp.full_like(df, 0.5), point, rest, log_point)[0]
-        tail -= math.log(2)
-        bulk = log1p(-jnp.exp(tail))
-        return (
-            jnp.where(near, jnp.log(0.5 + central), jnp.where(z < 0, tail, bulk)),
-            jnp.where(near, jnp.log(0.5 - central), jnp.where(z < 0, bulk, tail)),
-        )
+        lower, upper = unfold(z, tail - math.log(2))
+        return select(near, (jnp.log(0.5 + central), jnp.log(0.5 - central)), (lower, upper))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         """`2 asinh(z / sqrt(df))` is the logit of a symmetric beta variate."""
@@ -116,8 +112,10 @@ class StudentT(Distribution):
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        special = {"df": likelihood.TailWeight, "scale": likelihood.CollapsingScale}
-        return special[name](start[name]) if name in special else super()._coordinate(name, start)
+        if name == "loc":
+            return Location(start["loc"], start["scale"])
+        special = {"df": TailWeight, "scale": likelihood.CollapsingScale}
+        return special[name](start[name])
 
     @classmethod
     def _expansion(cls, data: Observations, start: Leaves, free: tuple[str, ...]) -> Expand:

@@ -7,64 +7,22 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.core.arrays import select
-from jaxdist.core.coordinates import Coordinate, Stretch
+from jaxdist.core.coordinates import Stretch, TailWeight
 from jaxdist.core.fittable import Expand, Expansion, Leaves
 from jaxdist.core.observations import Observations
-from jaxdist.special.elementary import (
-    HALF_LOG_TWO_PI,
-    is_double,
-    log1p,
-    log1p_remainder,
-    polynomial,
-)
-from jaxdist.special.stirling import stirling_error_at_reciprocal
+from jaxdist.distributions.continuous.location_scale import centre_and_deviation
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p_remainder, polynomial
+from jaxdist.special.stirling import stirling_error_of_inverse
 
 _MAX_START_PASSES = 64
 # Past this many scales a value pulls with its limiting force, and its square would overflow.
 _FAR = 1e15
 
 
-def _stirling_error(reciprocal: Array) -> Array:
-    shifted = reciprocal > 1
-    t = jnp.where(shifted, reciprocal, 1.0)
-    error = stirling_error_at_reciprocal(jnp.where(shifted, t / (1 + t), reciprocal))
-    return error + jnp.where(shifted, (1 / t + 0.5) * log1p(t) - 1, 0.0)
-
-
 def log_peak(tau: Array) -> Array:
     """The standard law's log density at zero, without the cancellation of two log-gammas."""
-    errors = _stirling_error(2 * tau / (1 + tau)) - _stirling_error(2 * tau)
+    errors = stirling_error_of_inverse(2 * tau / (1 + tau)) - stirling_error_of_inverse(2 * tau)
     return errors - 0.5 * tau * log1p_remainder(tau) - HALF_LOG_TWO_PI
-
-
-class TailWeight(Coordinate):
-    """`1 / df = sinh(u)**2`.
-
-    In `log(df)`, Newton's method nears the normal limit by one unit a step. In `u` the limit is
-    a quadratic maximum at zero, and small `df` is still on a log scale.
-    """
-
-    def _u(self, theta: Array) -> Array:
-        return jnp.arcsinh(lax.rsqrt(self.origin)) + theta[:, 0]
-
-    def reciprocal(self, theta: Array) -> tuple[Array, Array, Array]:
-        """`1 / df` and its two derivatives. The floor keeps `df` finite."""
-        u = self._u(theta)
-        square = jnp.sinh(u) ** 2
-        return jnp.maximum(square, jnp.finfo(u.dtype).eps), jnp.sinh(2 * u), 2 + 4 * square
-
-    def value(self, theta: Array) -> Array:
-        return 1 / self.reciprocal(theta)[0]
-
-    def locate(self, value: Array) -> Array:
-        # The gradient vanishes at u = 0, so no optimizer could leave from there.
-        u = jnp.arcsinh(lax.rsqrt(jnp.minimum(value, 1e4)))
-        return (u - jnp.arcsinh(lax.rsqrt(self.origin)))[:, None]
-
-    def runs_off(self, theta: Array, step: Array) -> Array:
-        # For a likelihood quadratic in tau, this is exactly when its maximum has tau <= 0.
-        before, after = abs(self._u(theta)), abs(self._u(theta + step))
-        return ((3 * after <= 2 * before) | (after**2 <= 2 * jnp.finfo(theta.dtype).eps))[:, None]
 
 
 class CollapsingScale(Stretch):
@@ -80,9 +38,7 @@ def robust_start(data: Observations, fixed: Leaves) -> Leaves:
 
     A median would need a sort, which is slow and moves sharded data between devices.
     """
-    x, reference = data.values, data.some_value(data.values)
-    loc = fixed.get("loc", reference + data.mean(x - data.spread(reference)))
-    deviation = data.mean(abs(x - data.spread(loc)))
+    x, (loc, deviation) = data.values, centre_and_deviation(data, fixed)
     tau = 1 / fixed.get("df", jnp.ones_like(deviation))
 
     def step(state: tuple[Array, Array, Array, int]) -> tuple[Array, Array, Array, int]:

@@ -1,14 +1,12 @@
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape
 from jaxdist.core.coordinates import Coordinate, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Expansion, Leaves
@@ -21,7 +19,7 @@ from jaxdist.special.elementary import (
     times_log,
 )
 from jaxdist.special.saddle_point import log_ratio
-from jaxdist.special.stirling import log_gamma_curvature
+from jaxdist.special.stirling import power_spread
 
 
 class Weibull(Distribution):
@@ -48,9 +46,6 @@ class Weibull(Distribution):
     def _at_hazard(self, hazard: Array) -> Array:
         return self.scale * jnp.exp(jnp.log(hazard) / self.concentration)
 
-    def _sample(self, key: Array, shape: Shape) -> Array:
-        return self._at_hazard(jax.random.exponential(key, shape, self.scale.dtype))
-
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         return log_tails_from_log_hazard(self.concentration * log_ratio(x, self.scale))
 
@@ -61,7 +56,7 @@ class Weibull(Distribution):
         return self.scale * jnp.exp(gammaln(1 + 1 / self.concentration))
 
     def _stddev(self) -> Array:
-        return self._mean() * jnp.sqrt(jnp.expm1(log_gamma_curvature(1 / self.concentration)))
+        return self._mean() * power_spread(1 / self.concentration) / self.concentration
 
     def _mode(self) -> Array:
         rises = self.concentration > 1

@@ -4,7 +4,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core import constraints
+from jaxdist.core import constraints, expectation
 from jaxdist.core.arrays import Shape
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -56,6 +56,9 @@ class Binomial(BinaryTrials):
         upper, lower = log_beta_tails(x + 1, self.total_count - x, *binary_odds(self))
         return lower, upper
 
+    def _likely_counts(self) -> tuple[Array, Array]:
+        return expectation.bernstein_range(self._mean(), self._variance(), self.total_count)
+
     def _mean(self) -> Array:
         return self.total_count * self.probs
 
@@ -83,7 +86,4 @@ class Binomial(BinaryTrials):
     def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
         n = (data.spread(fixed) | data.covariates)["total_count"]
         counts = jnp.stack([data.mean(n - data.values), data.mean(data.values)], -1)
-        # With no trials at all the proportions are undefined, but any of them gives mass 1.
-        logits = jnp.where((counts == 0).all(-1), 0.0, cls._logits_of(counts))
-        best = cls._from_leaves(total_count=n, logits=data.spread(logits))
-        return Frequencies(data.count(), counts, data.mean(best._log_prob(data.values)))
+        return cls._frequencies(data, fixed, counts)

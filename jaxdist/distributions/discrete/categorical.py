@@ -66,6 +66,10 @@ class Categorical(ClassTrials):
         lower, upper = self._tail_tables()
         return _pick(lower, x), _pick(upper, x)
 
+    def _likely_counts(self) -> tuple[Array, Array]:
+        first = jnp.zeros(self.batch_shape, self._dtype)
+        return first, first + (self.num_categories - 1)
+
     def _mean(self) -> Array:
         return (self.probs * self._classes()).sum(-1)
 

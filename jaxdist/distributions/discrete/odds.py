@@ -12,7 +12,7 @@ from jaxdist.core.parameters import parameter, spelling
 from jaxdist.special.elementary import log_complement, log_or_minus_inf, log_softmax
 
 
-def _logit(probs: Array) -> Array:
+def logit(probs: Array) -> Array:
     return log_or_minus_inf(probs) - log_complement(probs)
 
 
@@ -21,7 +21,7 @@ def _softmax(logits: Array) -> Array:
 
 
 BINARY_PROBS: Any = spelling(
-    "logits", constraints.unit_interval, _logit, jax.nn.sigmoid, is_stored=True
+    "logits", constraints.unit_interval, logit, jax.nn.sigmoid, is_stored=True
 )
 BINARY_LOGITS: Any = parameter(constraints.extended_real)
 CLASS_PROBS: Any = spelling(

@@ -5,6 +5,7 @@ from jax import Array
 
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Frequencies, log_proportions
 from jaxdist.distributions.discrete.odds import binary_odds, class_log_probs
 
@@ -18,6 +19,16 @@ class ClassTrials(ExponentialFamily):
     @classmethod
     def _logits_of(cls, counts: Array) -> Array:
         return log_proportions(counts)
+
+    @classmethod
+    def _frequencies(cls, data: Observations, fixed: Leaves, counts: Array) -> Frequencies:
+        """The statistics of repeated trials, from the mean count of each class."""
+        # With no trials at all the proportions are undefined, but any of them gives mass 1.
+        logits = cls._logits_of(jnp.where((counts == 0).all(-1, keepdims=True), 1.0, counts))
+        best = cls._from_leaves(
+            **data.spread(fixed) | data.covariates | {"logits": data.spread(logits)}
+        )
+        return Frequencies(data.count(), counts, data.mean(best._log_prob(data.values)))
 
     def _mean_log_prob(self, statistics: Frequencies) -> Array:
         return statistics.mean_log_prob(self._class_log_probs())

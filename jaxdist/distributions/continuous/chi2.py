@@ -1,0 +1,80 @@
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.exponential_family import ExponentialFamily
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.continuous.gamma import Gamma
+
+
+class Chi2(ExponentialFamily):
+    """The chi-square law, which is `Gamma(df / 2, 1 / 2)`.
+
+    >>> float(Chi2(3.0).mean())
+    3.0
+    """
+
+    df: Array = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def __init__(self, df: Any) -> None:
+        super().__init__(df)
+
+    def _as_gamma(self) -> Gamma:
+        return Gamma._from_leaves(concentration=self.df / 2, rate=jnp.full_like(self.df, 0.5))
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._as_gamma()._log_prob(x)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        return self._as_gamma()._sample(key, shape)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return self._as_gamma()._log_tails(x)
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        return self._as_gamma()._quantile(lower, upper)
+
+    def _mean(self) -> Array:
+        return self.df
+
+    def _variance(self) -> Array:
+        return 2 * self.df
+
+    def _mode(self) -> Array:
+        return self._as_gamma()._mode()
+
+    def _entropy(self) -> Array:
+        return self._as_gamma()._entropy()
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return (self.df / 2 - 1,)
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return (jnp.log(x),)
+
+    def _log_normalizer(self) -> Array:
+        return self._as_gamma()._log_normalizer()
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.positive
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> LogMoments:
+        return LogMoments.of(data)
+
+    def _mean_log_prob(self, statistics: LogMoments) -> Array:
+        return self._as_gamma()._mean_log_prob(statistics)
+
+    @classmethod
+    def _start(cls, data: LogMoments, fixed: Leaves) -> Leaves:
+        return {
+            "df": 2 * Gamma._start(data, {"rate": jnp.full_like(data.mean, 0.5)})["concentration"]
+        }

@@ -1,0 +1,72 @@
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.distributions.continuous.extreme_value import ExtremeValue, warp
+from jaxdist.distributions.continuous.student_t_likelihood import robust_start
+from jaxdist.special.elementary import log1p, log_tails_from_log_hazard, minus_log, saturating_exp
+from jaxdist.special.stirling import log_gamma_slope, power_spread
+
+
+class GeneralizedExtremeValue(ExtremeValue):
+    """The law of maxima, with `P(X <= x) = exp(-(1 + c z)**(-1 / c))` at `z = (x - loc) / scale`.
+
+    A positive concentration `c` is a heavy tail, and zero is Gumbel's law. SciPy's `c` has the
+    opposite sign.
+
+    >>> float(GeneralizedExtremeValue(0.0, 1.0, -0.5).icdf(1.0))
+    2.0
+    """
+
+    @property
+    def support(self) -> constraints.Constraint:  # type: ignore[override]
+        return constraints.Interval(self._end(-1), self._end(1))
+
+    def _standard_log_prob(self, z: Array) -> Array:
+        y = self._unwarp(z)
+        return -(1 + self.concentration) * y - saturating_exp(-y)
+
+    def _standard_log_tails(self, z: Array) -> tuple[Array, Array]:
+        return log_tails_from_log_hazard(-self._unwarp(z))[::-1]
+
+    def _standard_quantile(self, lower: Array, upper: Array) -> Array:
+        return self._warp(-jnp.log(minus_log(lower, upper)))
+
+    def _mean(self) -> Array:
+        c = jnp.where(self.concentration < 1, self.concentration, 0.0)
+        mean = self.loc + self.scale * warp(-log_gamma_slope(-c), c)
+        return jnp.where(self.concentration < 1, mean, jnp.inf)
+
+    def _stddev(self) -> Array:
+        c = jnp.where(self.concentration < 0.5, self.concentration, 0.0)
+        stddev = self.scale * jnp.exp(-c * log_gamma_slope(-c)) * power_spread(-c)
+        return jnp.where(self.concentration < 0.5, stddev, jnp.inf)
+
+    def _mode(self) -> Array:
+        c = jnp.where(self.concentration > -1, self.concentration, 0.0)
+        inner = self.loc + self.scale * warp(-log1p(c), c)
+        return jnp.where(self.concentration > -1, inner, self._end(1))
+
+    def _entropy(self) -> Array:
+        return jnp.log(self.scale) + np.euler_gamma * (1 + self.concentration) + 1
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        """Put the extremes about where this many values would, which keeps all in the support."""
+        loc = robust_start(data, {n: v for n, v in fixed.items() if n == "loc"})["loc"]
+        below = jnp.maximum(loc - data.minimum(data.values), 0)
+        above = jnp.maximum(data.maximum(data.values) - loc, 0)
+        log_count = jnp.log(jnp.clip(data.count(), 8, max(len(data.values), 8)))
+        lopsided = jnp.log(above / below * jnp.log(log_count) / log_count)
+        guess = jnp.clip(jnp.nan_to_num(1.5 * lopsided / log_count), -0.3, 1.5)
+        c = fixed.get("concentration", jnp.zeros_like(guess) if "scale" in fixed else guess)
+        scale = jnp.maximum(-below / warp(-jnp.log(log_count), c), -1.1 * c * above)
+        scale = jnp.where(scale > 0, scale, above / warp(log_count, c))
+        if "scale" in fixed:
+            scale = fixed["scale"]
+            reach = scale * warp(-jnp.log(log_count), c), scale * warp(log_count, c)
+            loc = jnp.where(c < 0, loc + above - reach[1], loc - below - reach[0])
+        return {"loc": loc, "scale": scale, "concentration": c}

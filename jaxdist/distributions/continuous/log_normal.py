@@ -1,0 +1,81 @@
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.exponential_family import ExponentialFamily
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import Moments
+from jaxdist.distributions.continuous.normal import Normal
+from jaxdist.special.elementary import expm1_ratio, saturating_exp
+from jaxdist.special.saddle_point import log_ratio
+
+
+class LogNormal(ExponentialFamily):
+    """The law of `exp(Z)` for a normal `Z` with mean `loc` and standard deviation `scale`.
+
+    >>> float(LogNormal(0.0, 0.5).median())
+    1.0
+    """
+
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+    support = constraints.positive
+
+    def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
+        super().__init__(loc, scale)
+
+    def _of_logs(self) -> Normal:
+        return Normal._from_leaves(**vars(self))
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._of_logs()._log_prob(jnp.log(x)) - jnp.log(x)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        return saturating_exp(self._of_logs()._sample(key, shape))
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return self._of_logs()._log_tails(jnp.log(x))
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        return saturating_exp(self._of_logs()._quantile(lower, upper))
+
+    def _mean(self) -> Array:
+        return jnp.exp(self.loc + self.scale**2 / 2)
+
+    def _stddev(self) -> Array:
+        square = self.scale**2
+        return jnp.exp(self.loc + square) * self.scale * jnp.sqrt(expm1_ratio(-square))
+
+    def _mode(self) -> Array:
+        return jnp.exp(self.loc - self.scale**2)
+
+    def _entropy(self) -> Array:
+        return self._of_logs()._entropy() + self.loc
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return self._of_logs()._natural_parameters()
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return self._of_logs()._sufficient_statistics(jnp.log(x))
+
+    def _log_normalizer(self) -> Array:
+        return self._of_logs()._log_normalizer()
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> Moments:
+        # Logs of ratios, since rounding the plain logs would swamp a narrow spread.
+        reference = data.some_value(data.values)
+        logs = log_ratio(data.values, data.spread(reference))
+        return Moments.of(data.replace(values=logs)).shifted(jnp.log(reference))
+
+    def _mean_log_prob(self, statistics: Moments) -> Array:
+        return self._of_logs()._mean_log_prob(statistics) - statistics.mean
+
+    @classmethod
+    def _closed_form(cls, data: Moments, fixed: Leaves) -> Leaves:
+        return Normal._closed_form(data, fixed)

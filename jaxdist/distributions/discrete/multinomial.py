@@ -1,0 +1,110 @@
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import Frequencies
+from jaxdist.distributions.discrete.binomial import Binomial
+from jaxdist.distributions.discrete.odds import CLASS_LOGITS, CLASS_PROBS, class_log_probs
+from jaxdist.distributions.discrete.trials import ClassTrials
+from jaxdist.samplers.multinomial import multinomial
+from jaxdist.special import linalg
+from jaxdist.special.elementary import log_or_minus_inf, sum_of_others, times_log
+from jaxdist.special.saddle_point import log_poisson_mass
+
+
+class CountsOfClasses(ClassTrials):
+    """What a multinomial vector does, for any number of trials."""
+
+    @property
+    def _trials(self) -> Array:
+        raise NotImplementedError
+
+    @property
+    def support(self) -> constraints.Constraint:  # type: ignore[override]
+        return constraints.CountVector(self._trials)
+
+    def _mean(self) -> Array:
+        return self._trials[..., None] * self.probs
+
+    def _variance(self) -> Array:
+        return self._mean() * sum_of_others(self.probs)
+
+    def _covariance(self) -> Array:
+        cross = -self._mean()[..., None] * self.probs[..., None, :]
+        return linalg.with_diagonal(cross, self._variance())
+
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        return (self.logits,)
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return (x,)
+
+    def _log_normalizer(self) -> Array:
+        return self._trials * jax.nn.logsumexp(self.logits, -1)
+
+
+class Multinomial(CountsOfClasses):
+    """The counts of each class in `n = total_count` trials: `n! prod(probs**k / k!)`.
+
+    >>> Multinomial(4, probs=[0.25, 0.75]).mean().tolist()
+    [1.0, 3.0]
+    """
+
+    total_count: Array = parameter(constraints.nonnegative_integer)
+    probs: Array = CLASS_PROBS
+    logits: Array = CLASS_LOGITS
+
+    _covariates = ("total_count",)
+
+    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+        super().__init__(total_count, probs, logits)
+
+    @property
+    def _trials(self) -> Array:
+        return self.total_count
+
+    def _log_total_mass(self) -> Array:
+        n = self.total_count
+        return log_poisson_mass(n, n, log_or_minus_inf(n))
+
+    def _log_class_masses(self, x: Array) -> Array:
+        """The counts are independent Poisson variates, given their total."""
+        n = self.total_count[..., None]
+        return log_poisson_mass(x, self._mean(), log_or_minus_inf(n) + class_log_probs(self))
+
+    def _log_prob(self, x: Array) -> Array:
+        # Zero, but for its gradient in probs, which makes the whole gradient x / probs.
+        surplus = self._mean().sum(-1) - lax.stop_gradient(self._mean().sum(-1))
+        mixed = self._log_class_masses(x).sum(-1) - self._log_total_mass() + surplus
+        # With all trials in one class the mass can be within rounding of 1.
+        pure = times_log(x, class_log_probs(self)).sum(-1)
+        return jnp.where(x.max(-1) == self.total_count, pure, mixed)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        probs = jnp.broadcast_to(self.probs, shape + self.event_shape)
+        return multinomial(key, jnp.broadcast_to(self.total_count, shape), probs)
+
+    def _count_bound(self) -> Array:
+        return self.total_count
+
+    def _entropy(self) -> Array:
+        logits = class_log_probs(self) - log_or_minus_inf(sum_of_others(self.probs))
+        trials = jnp.broadcast_to(self.total_count[..., None], logits.shape)
+        marginals = Binomial._from_leaves(total_count=trials, logits=logits)
+        return self._log_total_mass() - marginals.expect(self._log_class_masses).sum(-1)
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        return constraints.CountVector(known.get("total_count", math.nan))
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
+        return cls._frequencies(data, fixed, data.mean(data.values))
