@@ -34,7 +34,16 @@ from jaxdist.distributions.discrete.negative_binomial import NegativeBinomial
 from jaxdist.distributions.discrete.one_hot_categorical import OneHotCategorical
 from jaxdist.distributions.discrete.poisson import Poisson
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
+from jaxdist.distributions.multivariate.inverse_wishart import InverseWishart
+from jaxdist.distributions.multivariate.joint_table import JointTable
 from jaxdist.distributions.multivariate.multivariate_normal import MultivariateNormal
+from jaxdist.distributions.multivariate.multivariate_normal_diag import MultivariateNormalDiag
+from jaxdist.distributions.multivariate.multivariate_student_t import MultivariateStudentT
+from jaxdist.distributions.multivariate.normal_gamma import NormalGamma
+from jaxdist.distributions.multivariate.normal_wishart import NormalWishart
+from jaxdist.distributions.multivariate.uniform_ball import UniformBall
+from jaxdist.distributions.multivariate.uniform_box import UniformBox
+from jaxdist.distributions.multivariate.wishart import Wishart
 from jaxdist.fitting.fit import fit
 from jaxdist.fitting.newton import newton
 from jaxdist.fitting.result import FitResult
@@ -62,21 +71,30 @@ __all__ = [
     "Gumbel",
     "HalfNormal",
     "InverseGamma",
+    "InverseWishart",
+    "JointTable",
     "Laplace",
     "LogNormal",
     "Logistic",
     "Multinomial",
     "MultivariateNormal",
+    "MultivariateNormalDiag",
+    "MultivariateStudentT",
     "NegativeBinomial",
     "Normal",
+    "NormalGamma",
+    "NormalWishart",
     "OneHotCategorical",
     "Pareto",
     "Poisson",
     "Status",
     "StudentT",
     "Uniform",
+    "UniformBall",
+    "UniformBox",
     "VonMises",
     "Weibull",
+    "Wishart",
     "constraints",
     "fit",
     "newton",

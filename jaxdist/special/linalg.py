@@ -75,3 +75,25 @@ def row_norms(matrix: Array) -> Array:
 
 def with_diagonal(matrix: Array, entries: Array) -> Array:
     return jnp.where(identity_like(matrix) == 1, entries[..., None], matrix)
+
+
+def diagonal_matrix(entries: Array) -> Array:
+    return with_diagonal(jnp.zeros(entries.shape + entries.shape[-1:], entries.dtype), entries)
+
+
+def reversed_inverse(factor: Array) -> Array:
+    """The Cholesky factor of the inverse with its rows and columns reversed. It undoes itself."""
+    return jnp.flip(invert_lower(factor).mT, (-2, -1))
+
+
+def has_full_rank(factor: Array, centre: Array) -> Array:
+    """Whether no entry of data around `centre` is predicted by the others to within rounding."""
+    rounding = 8 * factor.shape[-1] * row_norms(factor) + abs(centre) / 2
+    return (diagonal(factor) > jnp.finfo(factor.dtype).eps * rounding).all(-1)
+
+
+def norm(vector: Array) -> Array:
+    """The length, with a zero gradient and not a NaN at the origin."""
+    is_zero, is_infinite = (vector == 0).all(-1), jnp.isinf(vector).any(-1)
+    length = row_norms(jnp.where((is_zero | is_infinite)[..., None], 1.0, vector))
+    return jnp.where(is_zero, 0.0, jnp.where(is_infinite, jnp.inf, length))

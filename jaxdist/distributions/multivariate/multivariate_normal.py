@@ -6,34 +6,32 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless
-from jaxdist.core.coordinates import Coordinate, WhitenedShift
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter, spelling
 from jaxdist.core.statistics import VectorMoments
+from jaxdist.distributions.continuous.normal import Normal
+from jaxdist.distributions.multivariate.elliptical import Elliptical, matrix_spelling
+from jaxdist.distributions.multivariate.partition import Indices
 from jaxdist.special import linalg
+from jaxdist.special.bivariate_gaussian import log_bivariate_normal_cdf
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
 
-class MultivariateNormal(ExponentialFamily):
+class MultivariateNormal(Elliptical, ExponentialFamily):
     """The normal law of a vector, with density `exp(-z.z / 2) / ((2 pi)**(d/2) det(L))`.
 
     Here `L z = x - loc`, and `L` is `scale_tril`, the lower Cholesky factor of the covariance.
-    Give exactly one of the three matrices. The factor is what is stored.
+    Give exactly one of the three matrices. The factor is what is stored. In one or two dimensions
+    `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
 
     >>> MultivariateNormal([0.0, 1.0], covariance_matrix=[[4.0, 1.0], [1.0, 2.0]]).event_shape
     (2,)
     """
 
     loc: Array = parameter(constraints.real_vector)
-    covariance_matrix: Array = spelling(
-        "scale_tril",
-        constraints.positive_definite,
-        jnp.linalg.cholesky,
-        linalg.gram,
-        is_stored=False,
-    )
+    covariance_matrix: Array = matrix_spelling()
     precision_matrix: Array = spelling(
         "scale_tril",
         constraints.positive_definite,
@@ -42,7 +40,6 @@ class MultivariateNormal(ExponentialFamily):
         is_stored=False,
     )
     scale_tril: Array = parameter(constraints.lower_cholesky)
-    support = constraints.real_vector
 
     def __init__(
         self,
@@ -54,21 +51,34 @@ class MultivariateNormal(ExponentialFamily):
     ) -> None:
         super().__init__(loc, covariance_matrix, precision_matrix, scale_tril)
 
-    @property
-    def _factor(self) -> Array:
-        """`scale_tril`, with no gradient above the diagonal, so that training keeps it valid."""
-        return jnp.tril(self.scale_tril)
-
     def _log_peak(self) -> Array:
         return -linalg.log_diagonal_sum(self.scale_tril) - self.loc.shape[-1] * HALF_LOG_TWO_PI
 
     def _log_prob(self, x: Array) -> Array:
-        z = linalg.solve_lower(self.scale_tril, x - self.loc)
+        z = self._whiten(x)
         return self._log_peak() - 0.5 * (z * z).sum(-1)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         z = jax.random.normal(key, shape + self.event_shape, self.loc.dtype)
         return self.loc + linalg.matvec(self._factor, z)
+
+    def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
+        if x.shape[-1] > 2:
+            raise self._lacks("cdf or sf in more than two dimensions")
+        if x.shape[-1] == 1:
+            return self._as_scalar()._guarded_log_tails(x[..., 0])
+        is_finite = jnp.isfinite(x)  # An infinite bound must stay out of the scale's gradient.
+        z = jnp.where(is_finite, (jnp.where(is_finite, x, 0) - self.loc) / self._stddev(), x)
+        u = jnp.arcsinh(self.scale_tril[..., 1, 0] / self.scale_tril[..., 1, 1])
+        tails = tuple(log_bivariate_normal_cdf(b[..., 0], b[..., 1], u) for b in (z, -z))
+        return nan_unless(self._is_valid() & ~jnp.isnan(x).any(-1), tails)
+
+    def _condition(self, given: Indices, rest: Indices, values: Array) -> tuple[Any, Array]:
+        leaves, _ = self._regression(given, rest, values)
+        return self._from_leaves(**leaves), jnp.isfinite(values).all(-1)
+
+    def _as_scalar(self) -> Normal:
+        return Normal._from_leaves(loc=self.loc[..., 0], scale=self.scale_tril[..., 0, 0])
 
     def _mean(self) -> Array:
         return self.loc
@@ -78,9 +88,6 @@ class MultivariateNormal(ExponentialFamily):
 
     def _covariance(self) -> Array:
         return linalg.gram(self._factor)
-
-    def _mode(self) -> Array:
-        return self.loc
 
     def _entropy(self) -> Array:
         return 0.5 * self.loc.shape[-1] - self._log_peak()
@@ -107,13 +114,5 @@ class MultivariateNormal(ExponentialFamily):
         factor = data.factor
         if "loc" in fixed:
             factor = linalg.triangularize(data.deviations_from(fixed["loc"]))
-        # An entry that the others predict to within rounding makes the covariance singular.
-        rounding = 8 * factor.shape[-1] * linalg.row_norms(factor) + abs(data.mean) / 2
-        has_full_rank = (linalg.diagonal(factor) > jnp.finfo(factor.dtype).eps * rounding).all(-1)
-        return {"loc": data.mean, "scale_tril": nan_unless(has_full_rank, factor)}
-
-    @classmethod
-    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        if name == "loc":
-            return WhitenedShift(start["loc"], start["scale_tril"])
-        return super()._coordinate(name, start)
+        factor = nan_unless(linalg.has_full_rank(factor, data.mean), factor)
+        return {"loc": data.mean, "scale_tril": factor}

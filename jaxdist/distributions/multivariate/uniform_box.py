@@ -1,0 +1,73 @@
+import math
+from typing import Any
+
+import jax
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.distributions.continuous.uniform import Uniform
+from jaxdist.special import linalg
+
+
+class UniformBox(Distribution):
+    """The uniform law on the box from `low` to `high`, with density `1 / prod(high - low)`.
+
+    `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
+
+    >>> round(float(UniformBox([0.0, 0.0], [2.0, 4.0]).cdf([1.0, 1.0])), 4)
+    0.125
+    """
+
+    low: Array = parameter(constraints.real_vector)
+    high: Array = parameter(constraints.real_vector)
+
+    def __init__(self, low: Any, high: Any) -> None:
+        super().__init__(low, high)
+
+    def _requirements(self) -> dict[str, Array]:
+        return {"low must be below high in every entry": (self.low < self.high).all(-1)}
+
+    @property
+    def support(self) -> constraints.Constraint:  # type: ignore[override]
+        return self._data_support(vars(self))
+
+    def _entries(self) -> Uniform:
+        return Uniform._from_leaves(low=self.low, high=self.high)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._entries()._log_prob(x).sum(-1)
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        return self._entries()._sample(key, shape + self.event_shape)
+
+    def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
+        return jax.tree.map(lambda tail: tail.sum(-1), self._entries()._guarded_log_tails(x))
+
+    def _mean(self) -> Array:
+        return self._entries().mean()
+
+    def _stddev(self) -> Array:
+        return self._entries().stddev()
+
+    def _covariance(self) -> Array:
+        return linalg.diagonal_matrix(self._variance())
+
+    def _mode(self) -> Array:
+        return self._entries().mode()
+
+    def _entropy(self) -> Array:
+        return self._entries().entropy().sum(-1)
+
+    @classmethod
+    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
+        ends = known.get("low", -math.inf), known.get("high", math.inf)
+        return constraints.Each(constraints.interval(*ends))
+
+    @classmethod
+    def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
+        return Uniform._nonsmooth_estimates(data, fixed)
