@@ -1,9 +1,14 @@
 """Probability distributions and batched fitting in JAX."""
 
-from jaxdist import constraints, special
+from jaxdist import bijectors, constraints, special
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.parameters import parameter
+from jaxdist.distributions.composed.from_cdf import FromCdf
+from jaxdist.distributions.composed.independent import Independent
+from jaxdist.distributions.composed.mixture import MixtureSameFamily
+from jaxdist.distributions.composed.transformed import Transformed
+from jaxdist.distributions.composed.truncated import Truncated
 from jaxdist.distributions.continuous.beta import Beta
 from jaxdist.distributions.continuous.cauchy import Cauchy
 from jaxdist.distributions.continuous.chi2 import Chi2
@@ -64,18 +69,21 @@ __all__ = [
     "ExponentialFamily",
     "FitResult",
     "FitWarning",
+    "FromCdf",
     "Gamma",
     "GeneralizedExtremeValue",
     "GeneralizedPareto",
     "Geometric",
     "Gumbel",
     "HalfNormal",
+    "Independent",
     "InverseGamma",
     "InverseWishart",
     "JointTable",
     "Laplace",
     "LogNormal",
     "Logistic",
+    "MixtureSameFamily",
     "Multinomial",
     "MultivariateNormal",
     "MultivariateNormalDiag",
@@ -89,12 +97,15 @@ __all__ = [
     "Poisson",
     "Status",
     "StudentT",
+    "Transformed",
+    "Truncated",
     "Uniform",
     "UniformBall",
     "UniformBox",
     "VonMises",
     "Weibull",
     "Wishart",
+    "bijectors",
     "constraints",
     "fit",
     "newton",

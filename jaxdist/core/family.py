@@ -19,21 +19,27 @@ from jaxdist.core.arrays import (
     nan_unless,
     with_rank,
 )
-from jaxdist.core.parameters import Parameter
+from jaxdist.core.parameters import Parameter, Part, Static
+
+# The name of each traced field, and the name and value of each static one.
+Layout = tuple[str | tuple[str, Any], ...]
 
 
 class Family:
     """Holds the parameters, and nothing else, in `__dict__`.
 
     Every leaf leads with the whole batch shape. That is what lets `vmap`, `scan` and indexing
-    treat a batched distribution as a stack of single ones.
+    treat a batched distribution as a stack of single ones. It holds for the leaves of parts too,
+    the families that a composed one is made of.
     """
 
     _fields: ClassVar[dict[str, Parameter]] = {}
+    _static_names: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
         own = {name: field for name, field in vars(cls).items() if isinstance(field, Parameter)}
         cls._fields = cls._fields | own
+        cls._static_names = frozenset(n for n, f in cls._fields.items() if isinstance(f, Static))
         jax.tree_util.register_pytree_with_keys(
             cls, cls._flatten_with_keys, cls._unflatten, cls._flatten
         )
@@ -48,11 +54,15 @@ class Family:
         for group in parameters.spellings(fields).values():
             if not given.keys() & group:
                 raise ValueError(f"{owner} needs {' or '.join(group)}.")
+        held = {n: given.pop(n) for n, field in fields.items() if isinstance(field, Part | Static)}
+        vars(self).update(held)
+        self._check_parts()
         values = {n: as_numbers(given[n], f"{owner}: {n}") for n in fields if n in given}
-        batch_shape = parameters.common_batch_shape(owner, fields, values)
-        dtype = float_dtype(values.values())
+        batch_shape = parameters.common_batch_shape(owner, fields, values, self._part_shapes())
+        numbers = [*values.values(), *jax.tree.leaves([part for _, part in self._parts()])]
+        dtype = float_dtype(numbers)
         # With x64 on, Python numbers must not drag float32 arguments up to float64.
-        stays_weak = dtype == np.float64 and all(map(is_weak, values.values()))
+        stays_weak = dtype == np.float64 and all(map(is_weak, numbers))
         for name, value in values.items():
             field = fields[name]
             checked = cast_on_host(value, dtype)
@@ -66,7 +76,52 @@ class Family:
                 leaf = nan_unless(field.constraint.contains(leaf), field.to_canonical(leaf))
             event_shape = leaf.shape[leaf.ndim - field.constraint.event_ndims :]
             vars(self)[name] = jnp.broadcast_to(leaf, batch_shape + event_shape)
+        if held:
+            self._broadcast_parts(batch_shape)
         self._check_requirements()
+
+    def _parts(self) -> list[tuple[str, "Family"]]:
+        return [
+            (name, part)
+            for name, value in vars(self).items()
+            if isinstance(self._fields[name], Part)
+            for part in (value if isinstance(value, tuple) else (value,))
+        ]
+
+    def _arrays(self) -> dict[str, Array]:
+        return {n: v for n, v in vars(self).items() if type(self._fields[n]) is Parameter}
+
+    def _inner_ndims(self, name: str, part: Any) -> int:
+        """How many of a part's last batch axes lie within one member, as a mixture's classes do."""
+        return 0
+
+    def _check_parts(self) -> None:
+        """Refuse parts that do not fit together. They have not been broadcast yet."""
+        for name, part in self._parts():
+            kind = self._fields[name].kind  # type: ignore[attr-defined]
+            parameters.check_kind(f"{type(self).__name__}: {name}", kind, part)
+
+    def _part_shapes(self) -> list[tuple[str, Shape]]:
+        return [
+            (name, part.batch_shape[: -self._inner_ndims(name, part) or None])
+            for name, part in self._parts()
+        ]
+
+    def _broadcast_parts(self, batch_shape: Shape) -> None:
+        def broadcast(name: str, part: Family) -> Family:
+            rank = len(part.batch_shape)
+            shape = batch_shape + ((1,) * self._inner_ndims(name, part) + part.batch_shape)[rank:]
+            if shape == part.batch_shape:
+                return part
+            return jax.tree.map(lambda a: jnp.broadcast_to(a, shape + a.shape[rank:]), part)
+
+        for name in [name for name in self._fields if name in vars(self)]:
+            value = vars(self)[name]
+            if isinstance(self._fields[name], Part):
+                each = functools.partial(broadcast, name)
+                value = tuple(map(each, value)) if isinstance(value, tuple) else each(value)
+            del vars(self)[name]  # So that the fields end up in the order they were declared.
+            vars(self)[name] = value
 
     def _requirements(self) -> dict[str, Array]:
         """Conditions that tie parameters together, each under the text of its error."""
@@ -81,24 +136,28 @@ class Family:
                     culprit = self[tuple(np.argwhere(~np.asarray(holds))[0])]
                     raise ValueError(f"{type(self).__name__}: {text}, but got {culprit}.")
 
-    def _flatten(self) -> tuple[tuple[Any, ...], tuple[str, ...]]:
-        return tuple(vars(self).values()), tuple(vars(self))
+    def _flatten(self) -> tuple[tuple[Any, ...], Layout]:
+        held, statics = vars(self), self._static_names
+        if not statics:
+            return tuple(held.values()), tuple(held)
+        layout = tuple((name, value) if name in statics else name for name, value in held.items())
+        return tuple(held[name] for name in held if name not in statics), layout
 
-    def _flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
-        keyed = [(jax.tree_util.GetAttrKey(name), leaf) for name, leaf in vars(self).items()]
-        return keyed, tuple(vars(self))
+    def _flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], Layout]:
+        children, layout = self._flatten()
+        keys = [jax.tree_util.GetAttrKey(name) for name in layout if isinstance(name, str)]
+        return list(zip(keys, children, strict=True)), layout
 
     @classmethod
-    def _unflatten(cls, names: tuple[str, ...], leaves: Any) -> Self:
-        instance = object.__new__(cls)
-        vars(instance).update(zip(names, leaves, strict=True))
+    def _unflatten(cls, layout: Layout, leaves: Any) -> Self:
+        instance, rest = object.__new__(cls), iter(leaves)
+        vars(instance).update((e, next(rest)) if isinstance(e, str) else e for e in layout)
         return instance
 
     @classmethod
-    def _from_leaves(cls, **leaves: Array) -> Self:
-        """Build without checks, from leaves whose batch axes broadcast against each other."""
-        names = tuple(name for name in cls._fields if name in leaves)
-        return cls._unflatten(names, [leaves[name] for name in names])
+    def _from_leaves(cls, **leaves: Any) -> Self:
+        """Build without checks, from fields whose batch axes broadcast against each other."""
+        return cls._unflatten(tuple((n, leaves[n]) for n in cls._fields if n in leaves), ())
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable. Use replace({name}=...).")
@@ -114,8 +173,9 @@ class Family:
         return np.broadcast_shapes(
             *(
                 leaf.shape[: len(leaf.shape) - self._fields[name].constraint.event_ndims]
-                for name, leaf in vars(self).items()
-            )
+                for name, leaf in self._arrays().items()
+            ),
+            *(shape for _, shape in self._part_shapes()),
         )
 
     @property
@@ -149,8 +209,14 @@ class Family:
 
     def _is_valid(self) -> Array:
         """Whether each member of the batch has valid parameters."""
-        checks = [self._fields[name].constraint.contains(v) for name, v in vars(self).items()]
-        return functools.reduce(jnp.logical_and, [*checks, *self._requirements().values()])
+        checks = [self._fields[name].constraint.contains(v) for name, v in self._arrays().items()]
+        for name, part in self._parts():
+            valid = part._is_valid()  # A scalar, if the part has no parameters.
+            checks.append(
+                valid.all(tuple(range(valid.ndim))[::-1][: self._inner_ndims(name, part)])
+            )
+        checks += self._requirements().values()
+        return functools.reduce(jnp.logical_and, checks) if checks else jnp.array(True)
 
     def __repr__(self) -> str:
         def show(leaf: Any) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import Numbers, Shape, is_traced
-from jaxdist.core.constraints import Constraint
+from jaxdist.core.constraints import Constraint, real
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,6 +35,27 @@ class Parameter:
         name = next(name for name, field in fields.items() if field is self)
         (given,) = (n for n in vars(instance) if canonical(fields, n) == canonical(fields, name))
         return self.from_canonical(fields[given].to_canonical(vars(instance)[given]))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Part(Parameter):
+    """A field that holds a distribution or a bijector, or a tuple of them."""
+
+    kind: type = object
+
+
+class Static(Parameter):
+    """A field that holds a hashable value, which belongs to the pytree's structure."""
+
+
+def part(kind: type) -> Any:
+    """Declare a field that is itself a family: `base: Distribution = part(Distribution)`."""
+    return Part(real, kind=kind)
+
+
+def static() -> Any:
+    """Declare a field that is not traced: `ndims: int = static()`."""
+    return Static(real)
 
 
 def parameter(constraint: Constraint) -> Any:
@@ -75,6 +96,12 @@ def check_names(owner: str, fields: Mapping[str, Parameter], names: Any) -> None
             raise ValueError(f"{owner} takes exactly one of {' and '.join(group)}.")
 
 
+def check_kind(what: str, kind: type, value: Any) -> None:
+    if not isinstance(value, kind):
+        hint = " Call it to make one." if isinstance(value, type) else ""
+        raise ValueError(f"{what} must be a {kind.__name__}, but got {value!r}.{hint}")
+
+
 def split_shape(what: str, shape: Shape, event_ndims: int) -> tuple[Shape, Shape]:
     """Return the batch and event parts of a parameter's shape."""
     split = len(shape) - event_ndims
@@ -85,14 +112,21 @@ def split_shape(what: str, shape: Shape, event_ndims: int) -> tuple[Shape, Shape
 
 
 def common_batch_shape(
-    owner: str, fields: Mapping[str, Parameter], values: Mapping[str, Numbers]
+    owner: str,
+    fields: Mapping[str, Parameter],
+    values: Mapping[str, Numbers],
+    of_parts: Sequence[tuple[str, Shape]] = (),
 ) -> Shape:
     shapes = {name: np.shape(value) for name, value in values.items()}
     parts = [
         split_shape(f"{owner}: {name}", shape, fields[name].constraint.event_ndims)
         for name, shape in shapes.items()
     ]
-    listed = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
+    parts += [(shape, ()) for _, shape in of_parts]
+    listed = " and ".join(
+        [f"{name} has batch shape {shape}" for name, shape in of_parts]
+        + [f"{name} has shape {shape}" for name, shape in shapes.items()]
+    )
     if len({size for _, event in parts for size in event}) > 1:
         raise ValueError(f"{owner}: the parameters must agree on the dimension, but {listed}.")
     try:

@@ -1,0 +1,202 @@
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxdist.bijectors.roots import as_root
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape, with_trailing
+from jaxdist.core.distribution import Distribution, summary
+from jaxdist.core.parameters import parameter, part
+from jaxdist.distributions.composed.interval_mass import NARROW, Cut, log_mass_between, log_sum
+from jaxdist.distributions.composed.inversion import random_tails
+from jaxdist.distributions.composed.supports import Span, full_bounds
+from jaxdist.special.bisection import first_float, first_integer
+from jaxdist.special.elementary import complementary_logs
+from jaxdist.special.gaussian import normal_quantile
+
+
+class Truncated(Distribution):
+    """A scalar law given `low <= X <= high`, with density `p(x) / P(low <= X <= high)` there.
+
+    Both ends are included, which matters for counts. `None` leaves a side open. All work is done
+    on log tails, so the interval may lie where its probability underflows.
+
+    >>> import jaxdist as jd
+    >>> round(float(Truncated(jd.Normal(0.0, 1.0), 40.0, 41.0).log_prob(40.5)), 2)
+    -16.44
+    """
+
+    base: Distribution = part(Distribution)
+    low: Array = parameter(constraints.extended_real)
+    high: Array = parameter(constraints.extended_real)
+
+    def __init__(self, base: Distribution, low: Any = None, high: Any = None) -> None:
+        super().__init__(base, -np.inf if low is None else low, np.inf if high is None else high)
+
+    def _check_parts(self) -> None:
+        super()._check_parts()
+        if self.base.event_shape != ():
+            raise ValueError(
+                f"Truncated: base must be scalar, but got {type(self.base).__name__} with event "
+                f"shape {self.base.event_shape}."
+            )
+
+    @jax.jit
+    def _requirements(self) -> dict[str, Array]:
+        self = lax.stop_gradient(self._with_batch_rank(len(self.batch_shape), self._dtype))
+        low, high = self._ends()
+        if self.base.support.is_discrete:
+            order, is_ordered = "low must be at most high", self.low <= self.high
+            has_mass = (low <= high) & (self._log_mass() > -jnp.inf)
+        else:
+            order, is_ordered, has_mass = "low must be below high", self.low < self.high, low < high
+        return {order: is_ordered, "base must have mass from low to high": has_mass | ~is_ordered}
+
+    @property
+    def event_shape(self) -> Shape:
+        return ()
+
+    def _ends(self) -> tuple[Array, Array]:
+        interval = self.base._interval("truncation")
+        first, last = full_bounds(interval, self.batch_shape, self._dtype)
+        low = jnp.where(self.low >= first, self.low, first)
+        high = jnp.where(self.high <= last, self.high, last)
+        return (jnp.ceil(low), jnp.floor(high)) if interval.is_discrete else (low, high)
+
+    @property
+    def support(self) -> constraints.Constraint:  # type: ignore[override]
+        (low, high), whole = self._ends(), self.base.support
+        has_low, has_high = whole.contains(low), whole.contains(high)
+        return Span(low, high, is_discrete=whole.is_discrete, has_low=has_low, has_high=has_high)
+
+    @jax.jit
+    def _cuts(self) -> tuple[Cut, Cut, Array]:
+        """The two ends, and the log mass above the first and up to the second."""
+        low, high = self._ends()
+        ends = jnp.stack([low - 1 if self.base.support.is_discrete else low, high])
+        # Stacked, so that the tails of the base compile once.
+        both = Cut.at(self.base._with_batch_rank(ends.ndim, ends.dtype), ends)
+        start, end = (Cut(*(column[i] for column in both)) for i in range(2))
+        return start, end, log_mass_between(self.base, start, end)
+
+    def _log_mass(self) -> Array:
+        return self._cuts()[2]
+
+    @summary
+    def log_mass(self) -> Array:
+        """`log P(low <= X <= high)` under the base. It differentiates twice."""
+        return self._log_mass()
+
+    def _log_prob(self, x: Array) -> Array:
+        return self.base._log_prob(x) - self._log_mass()
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        (start, end, log_mass), cut = self._cuts(), Cut.at(self.base, x)
+        lower, upper = (
+            log_mass_between(self.base, start, cut),
+            log_mass_between(self.base, cut, end),
+        )
+        return complementary_logs(lower - log_mass, upper - log_mass)
+
+    def _base_levels(self, lower: Array, upper: Array) -> tuple[Array, Array]:
+        """The log tails of the base at the point where this law has the given tails."""
+        start, end, log_mass = self._cuts()
+
+        def beyond(outside: Array, share: Array) -> Array:
+            return log_sum(jnp.stack(jnp.broadcast_arrays(outside, jnp.log(share) + log_mass)))
+
+        return beyond(start.lower, lower), beyond(end.upper, upper)
+
+    def _invert_base(self, lower: Array, upper: Array) -> Array:
+        levels = self._base_levels(lower, upper)
+        is_lower, log_tail = levels[0] <= levels[1], jnp.minimum(*levels)
+        underflows = log_tail < 0.8 * np.log(jnp.finfo(lower.dtype).tiny)
+        tail = jnp.where(underflows, 0.5, jnp.exp(log_tail))
+        x = self.base._quantile(
+            jnp.where(is_lower, tail, 1 - tail), jnp.where(is_lower, 1 - tail, tail)
+        )
+
+        def search() -> Array:
+            ends = (jnp.broadcast_to(end, x.shape) for end in self._ends())
+            found = first_float(lambda x: _excess(self.base, levels, x) >= 0, *ends)
+            return jnp.where(underflows, found, x)
+
+        return jnp.clip(lax.cond(underflows.any(), search, lambda: x), *self._ends())
+
+    def _polish(self, x: Array, lower: Array, upper: Array, wanted: Array) -> Array:
+        """Newton steps from the nearer end, for a mass that the base's level has rounded away."""
+        start, end, log_mass = self._cuts()
+        is_lower = lower <= upper
+        log_wanted = jnp.log(jnp.minimum(lower, upper)) + log_mass
+
+        def step(_: int, x: Array) -> Array:
+            cut, log_density = Cut.at(self.base, x), self.base.log_prob(x)
+            pair = jax.tree.map(lambda a, b: jnp.where(is_lower, a, b), (start, cut), (cut, end))
+            log_found = log_mass_between(self.base, *pair)
+            move = jnp.exp(log_wanted - log_density) - jnp.exp(log_found - log_density)
+            moved = jnp.clip(x + jnp.where(is_lower, move, -move), start.x, end.x)
+            return jnp.where(wanted & jnp.isfinite(move), moved, x)
+
+        return lax.fori_loop(0, jnp.where(wanted.any(), 2, 0), step, x)
+
+    def _point(self, lower: Array, upper: Array, is_draw: bool) -> Array:
+        law, fixed_lower, fixed_upper = lax.stop_gradient((self, lower, upper))
+        start, end, log_mass = law._cuts()
+        # A draw needs digits relative to the whole interval, and a quantile to its own tail.
+        piece = log_mass if is_draw else log_mass + jnp.log(jnp.minimum(fixed_lower, fixed_upper))
+        tails = [jnp.minimum(cut.lower, cut.upper) for cut in (start, end)]
+        is_rounded = piece < jnp.where(lower <= upper, *tails) + np.log(NARROW).item()
+        x = law._polish(
+            law._invert_base(fixed_lower, fixed_upper), fixed_lower, fixed_upper, is_rounded
+        )
+        x = lax.stop_gradient(law.support.round_inward(x) if is_draw else x)
+        return as_root(_equation, (self, lower, upper), x)
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        return self._point(lower, upper, is_draw=False)
+
+    def _quantile_guess(self, z: Array) -> Array:
+        levels = self._base_levels(jax.scipy.special.ndtr(z), jax.scipy.special.ndtr(-z))
+        score = normal_quantile(*map(jnp.exp, levels))
+        return self.base._quantile_guess(jnp.clip(score, -12, 12))
+
+    def _sample(self, key: Array, shape: Shape) -> Array:
+        lower, upper = random_tails(key, shape, self._dtype)
+        if not self.support.is_discrete:
+            return self._point(lower, upper, is_draw=True)
+        law = lax.stop_gradient(self)
+
+        def is_reached(x: Array) -> Array:
+            return _excess(law, (jnp.log(lower), jnp.log(upper)), x) >= 0
+
+        ends = (jnp.broadcast_to(end, shape) for end in law._ends())
+        return first_integer(is_reached, *ends, law._quantile_guess(normal_quantile(lower, upper)))
+
+    def _count_bound(self) -> Array:
+        return self._likely_counts()[1]
+
+    def _check_count_limit(self) -> None:
+        if self.base.support.is_discrete:
+            super()._check_count_limit()
+
+    def _mode(self) -> Array:
+        if self.base._has_categories:  # The one kind of base with a mode and several peaks.
+            classes = jnp.arange(self.base.num_categories, dtype=self._dtype)  # type: ignore[attr-defined]
+            log_probs = self.log_prob(with_trailing(classes, len(self.batch_shape) + 1))
+            return log_probs.argmax(0).astype(self._dtype)
+        return jnp.clip(self.base.mode(), *self._ends())
+
+
+def _excess(law: Distribution, levels: tuple[Array, Array], x: Array) -> Array:
+    """A rising function of `x` that is zero where the smaller log tail has its level."""
+    lower, upper = law._guarded_log_tails(x)
+    return jnp.where(levels[0] <= levels[1], lower - levels[0], levels[1] - upper)
+
+
+def _equation(inputs: tuple[Truncated, Array, Array], x: Array) -> Array:
+    """In the base's log tails, whose slopes stay accurate where its density underflows."""
+    law, lower, upper = inputs
+    return _excess(law.base, law._base_levels(lower, upper), x)
