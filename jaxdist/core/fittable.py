@@ -66,7 +66,7 @@ class Fittable(Family):
 
     @classmethod
     def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
-        """Exact estimates of parameters that no gradient can find. The rest are fitted given them."""
+        """Exact estimates of what no gradient can find. The rest is fitted given them."""
         return {}
 
     @classmethod

@@ -162,6 +162,7 @@ def check_exact(what: str, given: Numbers, rounded: Any) -> None:
     """Refuse a count that changed on its way to a float."""
     if isinstance(rounded, np.ndarray) and (changed := rounded.astype(float) != given).any():
         raise ValueError(
-            f"{what} is {np.asarray(given)[changed].flat[0]:.0f}, which {rounded.dtype} cannot hold: "
-            f"it is exact only up to {2 ** (np.finfo(rounded.dtype).nmant + 1):,}. Use float64."
+            f"{what} is {np.asarray(given)[changed].flat[0]:.0f}, which {rounded.dtype} cannot "
+            f"hold: it is exact only up to {2 ** (np.finfo(rounded.dtype).nmant + 1):,}. "
+            "Use float64."
         )

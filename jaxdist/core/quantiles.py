@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.special.bisection import first_float, first_integer
+from jaxdist.special.derivatives import keep_rule
 from jaxdist.special.gaussian import normal_quantile
 
 
@@ -30,7 +31,7 @@ def continuous(law: Any, lower: Array, upper: Array) -> Array:
 def _continuous_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     """The implicit function theorem (Figurnov, Mohamed and Mnih 2018)."""
     law, lower, upper = primals
-    x = continuous(law, lower, upper)
+    x = keep_rule(continuous)(law, lower, upper)
     inside = law.support.round_inward(x)
     move = jax.jvp(lambda *inputs: _miss(*inputs, inside), primals, tangents)[1]
     inverse_slope = jnp.exp(jnp.log(jnp.minimum(lower, upper)) - law.log_prob(inside))

@@ -169,8 +169,10 @@ class LogMoments(Statistics):
         unit = 1 / data.some_value(x)
         mean, mean_log = data.mean(x), data.mean(jnp.log(x * data.spread(unit)))
         quick = mean, jnp.log(mean * unit) - mean_log
-        # That difference cancels for narrow data. It is kept where it loses under nine bits.
-        trusted = (1 + abs(mean_log) < 512 * quick[1]) & (quick[1] < jnp.inf) & (mean > 0)
+        # That difference cancels for narrow data. It may lose up to nine bits, and fewer where
+        # so many rows would multiply the error in the log-likelihood past about 0.02.
+        loss = min(max(4e5 / max(len(x), 1), 32), 512)
+        trusted = (1 + abs(mean_log) < loss * quick[1]) & (quick[1] < jnp.inf) & (mean > 0)
         trusted |= with_trailing(data.count() == 0, trusted.ndim)
 
         def careful() -> tuple[Array, Array]:

@@ -196,6 +196,6 @@ def _categories(arrays: Arrays, num_categories: int | None) -> int:
         largest = int(xp.max(xp.where(counts, values, 0), initial=0))
     if largest >= _MAX_INFERRED_CATEGORIES:
         raise ValueError(
-            f"The data holds the class {largest}. Number the classes from 0, or pass num_categories."
+            f"The data has class {largest}. Number the classes from 0, or pass num_categories."
         )
     return largest + 1

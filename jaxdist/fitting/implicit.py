@@ -25,6 +25,7 @@ from jaxdist.fitting.solver import Solution, free_names, has_statistics, solve
 from jaxdist.fitting.start import with_mean_covariates
 from jaxdist.fitting.status import Status
 from jaxdist.special import linalg
+from jaxdist.special.derivatives import keep_rule
 
 
 def solve_all(
@@ -71,7 +72,7 @@ def _harmless(
 def _solve_smooth_jvp(
     family: type[Distribution], settings: Settings, primals: Any, tangents: Any
 ) -> tuple[Solution, Solution]:
-    solution = _solve_smooth(family, settings, *primals)
+    solution = keep_rule(functools.partial(_solve_smooth, family, settings))(*primals)
     usable, neutral = solution.status <= Status.MAX_STEPS, family._neutral_parameters(primals[0])
     fitted = {
         n: select(usable, solution.leaves[n], neutral[n]) for n in neutral if n in solution.leaves

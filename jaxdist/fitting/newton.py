@@ -162,9 +162,9 @@ def newton() -> optax.GradientTransformationExtraArgs:
       then if it failed. This saves an evaluation a step, but the loss may rise for a while.
 
     >>> loss = lambda x: ((x - 3.0) ** 2).sum()
-    >>> optimizer, x = newton(), jnp.zeros(2)
+    >>> solver, x = newton(), jnp.zeros(2)
     >>> value, grad = jax.value_and_grad(loss)(x)
-    >>> step, _ = optimizer.update(grad, optimizer.init(x), x, value=value, grad=grad, value_fn=loss)
+    >>> step, _ = solver.update(grad, solver.init(x), x, value=value, grad=grad, value_fn=loss)
     >>> optax.apply_updates(x, step).round(4).tolist()
     [3.0, 3.0]
     """

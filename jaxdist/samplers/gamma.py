@@ -7,7 +7,7 @@ from jax import Array, lax
 from jaxdist.samplers.gamma_derivative import gamma_elasticity
 from jaxdist.samplers.rejection import rejection_sample
 from jaxdist.samplers.variates import Words, exponential, normal
-from jaxdist.special.derivatives import divide
+from jaxdist.special.derivatives import divide, keep_rule
 from jaxdist.special.elementary import log1p_remainder
 
 
@@ -61,7 +61,7 @@ def _reparameterize_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     a, a_dot = primals[0], tangents[0]
-    x, log_x = _reparameterize(*primals)
+    x, log_x = keep_rule(_reparameterize)(*primals)
     elasticity = gamma_elasticity(a, x, log_x)
     # The logarithm's slope is about 1 / a**2. Were it to overflow, the zero weight that a softmax
     # gives such a draw would make NaN of every gradient.

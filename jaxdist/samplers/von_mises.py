@@ -14,7 +14,7 @@ from jax import Array
 from jaxdist.samplers.rejection import rejection_sample
 from jaxdist.samplers.variates import Words, exponential, folded_uniform
 from jaxdist.special.bessel import bessel_ratio_complement, largest_angle, von_mises_side_integral
-from jaxdist.special.derivatives import forward_derivatives
+from jaxdist.special.derivatives import forward_derivatives, keep_rule
 
 
 @jax.jit
@@ -48,7 +48,7 @@ def _reparameterize(k: Array, x: Array) -> Array:
 def _reparameterize_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    x = _reparameterize(*primals)
+    x = keep_rule(_reparameterize)(*primals)
     return x, von_mises_slope(primals[0], x) * tangents[0]
 
 

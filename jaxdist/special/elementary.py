@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.special.derivatives import divide
+
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -74,7 +76,7 @@ def log1p_remainder(x: Array) -> Array:
     near = in_log1p_series_range(x)
     far = jnp.where(near, 1.0, x)
     series = log1p_remainder_series(jnp.where(near, x, 0.0))
-    return jnp.where(near, series, (1 - log1p(far) / far) / far)
+    return jnp.where(near, series, divide(1 - divide(log1p(far), far), far))
 
 
 def is_largest(x: Array) -> Array:
@@ -126,7 +128,7 @@ def log1p_ratio(x: Array) -> Array:
     """`log1p(x) / x`, with derivatives that do not cancel near zero."""
     near = in_log1p_series_range(x)
     small, far = jnp.where(near, x, 0.0), jnp.where(near, 1.0, x)
-    return jnp.where(near, 1 - small * log1p_remainder_series(small), log1p(far) / far)
+    return jnp.where(near, 1 - small * log1p_remainder_series(small), divide(log1p(far), far))
 
 
 def expm1_ratio(x: Array) -> Array:
@@ -135,7 +137,7 @@ def expm1_ratio(x: Array) -> Array:
     series = [1 / math.factorial(k + 1) for k in range(16 if is_double(x) else 9)]
     far = jnp.where(near, 1.0, x)
     value = polynomial(jnp.where(near, x, 0.0), series)
-    return jnp.where(near, value, (saturating_exp(far) - 1) / far)
+    return jnp.where(near, value, divide(saturating_exp(far) - 1, far))
 
 
 def fold(z: Array) -> Array:

@@ -7,6 +7,7 @@ meet in the deviance, which has a series where it is small (Loader 2000).
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import (
     in_log1p_series_range,
     is_largest,
@@ -30,14 +31,14 @@ def _log_quotient(top: Array, bottom: Array, difference_of_logs: Array) -> Array
     """Take the logarithm of a moderate quotient, where the difference of two would cancel."""
     moderate = (top > 1e-6 * bottom) & (top < 1e6 * bottom)
     return jnp.where(
-        moderate, jnp.log(jnp.where(moderate, top, bottom) / bottom), difference_of_logs
+        moderate, jnp.log(divide(jnp.where(moderate, top, bottom), bottom)), difference_of_logs
     )
 
 
 def log_ratio(top: Array, bottom: Array) -> Array:
     """`log(top / bottom)`, right both where the ratio is near 1 and where it would overflow."""
     near = in_log1p_series_range((top - bottom) / bottom)
-    small = jnp.where(near, top - bottom, 0.0) / bottom
+    small = divide(jnp.where(near, top - bottom, 0.0), bottom)
     series = small - small * small * log1p_remainder_series(small)
     far = _log_quotient(top, bottom, log_or_minus_inf(top) - jnp.log(bottom))
     return jnp.where(near, series, far)
@@ -56,7 +57,7 @@ def log_gamma_density(a: Array, y: Array, log_y: Array, excess: Array | None = N
     excess = y - a if excess is None else excess
     log_a = jnp.log(a)
     near = in_log1p_series_range(excess / a)
-    small = jnp.where(near, excess, 0.0) / a
+    small = divide(jnp.where(near, excess, 0.0), a)
     deviance = small * small * log1p_remainder_series(small)
     # The power a - 1 stays whole, or its gradient at a = 1 would be 1/y - 1/y.
     central = -(a - 1) * deviance - small

@@ -10,6 +10,9 @@ from jaxdist.distributions.continuous.location_scale import LocationScale
 from jaxdist.distributions.continuous.student_t_likelihood import CollapsingScale, robust_start
 from jaxdist.special.elementary import fold, unfold
 
+# Past this a square could overflow, and adding 1 to it changes nothing.
+_HUGE = 1e9
+
 
 class Cauchy(LocationScale):
     """The Cauchy law, with density `1 / (pi scale (1 + z**2))` at `z = (x - loc) / scale`.
@@ -21,12 +24,14 @@ class Cauchy(LocationScale):
     """
 
     def _standard_log_prob(self, z: Array) -> Array:
-        huge = abs(z) > 1e9  # Where the square could overflow, and adding 1 changes nothing.
+        huge = abs(z) > _HUGE
         log = jnp.log(jnp.where(huge, abs(z), 1 + jnp.where(huge, 0.0, z) ** 2))
         return -jnp.where(huge, 2 * log, log) - math.log(math.pi)
 
     def _standard_log_tails(self, z: Array) -> tuple[Array, Array]:
-        return unfold(z, jnp.log(jnp.arctan2(1.0, fold(z)) / math.pi))
+        huge = abs(z) > _HUGE
+        log_angle = jnp.log(jnp.where(huge, abs(z), jnp.arctan2(1.0, fold(z))))
+        return unfold(z, jnp.where(huge, -log_angle, log_angle) - math.log(math.pi))
 
     def _standard_quantile(self, lower: Array, upper: Array) -> Array:
         tail = jnp.where(lower <= upper, lower, upper)

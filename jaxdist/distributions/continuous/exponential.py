@@ -8,6 +8,7 @@ from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Means
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import log1mexp, minus_log
 
 
@@ -31,7 +32,7 @@ class Exponential(ExponentialFamily):
         return jnp.where(underflows, jnp.log(self.rate) + jnp.log(x), lower), -hazard
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
-        return minus_log(upper, lower) / self.rate
+        return divide(minus_log(upper, lower), self.rate)
 
     def _mean(self) -> Array:
         return 1 / self.rate

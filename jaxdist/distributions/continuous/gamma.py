@@ -15,6 +15,7 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
 from jaxdist.samplers.gamma import gamma
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import log_or_minus_inf
 from jaxdist.special.gamma_quantile import gamma_quantile
 from jaxdist.special.incomplete_gamma import log_gamma_tails
@@ -44,13 +45,13 @@ class Gamma(ExponentialFamily):
         return log_gamma_density(self.concentration, self.rate * x, log_y) + log_rate
 
     def _sample(self, key: Array, shape: Shape) -> Array:
-        return gamma(key, jnp.broadcast_to(self.concentration, shape)) / self.rate
+        return divide(gamma(key, jnp.broadcast_to(self.concentration, shape)), self.rate)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         return log_gamma_tails(self.concentration, self.rate * x, jnp.log(self.rate) + jnp.log(x))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
-        return gamma_quantile(self.concentration, lower, upper) / self.rate
+        return divide(gamma_quantile(self.concentration, lower, upper), self.rate)
 
     def _mean(self) -> Array:
         return self.concentration / self.rate

@@ -12,6 +12,7 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.continuous.normal import Normal
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import complementary_logs, log_or_minus_inf
 from jaxdist.special.gaussian import log_normal_tails
 
@@ -36,7 +37,7 @@ class HalfNormal(ExponentialFamily):
         return self._unfolded()._log_prob(x) + math.log(2)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        z = x / self.scale
+        z = divide(x, self.scale)
         lower = log_or_minus_inf(erf(z / math.sqrt(2)))
         return complementary_logs(lower, log_normal_tails(z)[1] + math.log(2))
 

@@ -38,13 +38,11 @@ class InverseGamma(ExponentialFamily):
         return Gamma._from_leaves(concentration=self.concentration, rate=self.scale)
 
     def _standardise(self, x: Array) -> tuple[Array, Array]:
-        return divide(*jnp.broadcast_arrays(self.scale, x)), jnp.log(self.scale) - jnp.log(x)
+        return divide(self.scale, x), jnp.log(self.scale) - jnp.log(x)
 
     def _over(self, y: Array) -> Array:
         """`scale / y`, with a zero gradient where `y` has underflowed."""
-        return jnp.where(
-            y > 0, divide(*jnp.broadcast_arrays(self.scale, jnp.where(y > 0, y, 1))), jnp.inf
-        )
+        return jnp.where(y > 0, divide(self.scale, jnp.where(y > 0, y, 1)), jnp.inf)
 
     def _log_prob(self, x: Array) -> Array:
         y, log_y = self._standardise(x)

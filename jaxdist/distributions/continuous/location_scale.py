@@ -11,6 +11,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.special.derivatives import divide
 
 
 class LocationScale(Distribution):
@@ -33,10 +34,10 @@ class LocationScale(Distribution):
         raise self._lacks("icdf or isf")
 
     def _log_prob(self, x: Array) -> Array:
-        return self._standard_log_prob((x - self.loc) / self.scale) - jnp.log(self.scale)
+        return self._standard_log_prob(divide(x - self.loc, self.scale)) - jnp.log(self.scale)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        return self._standard_log_tails((x - self.loc) / self.scale)
+        return self._standard_log_tails(divide(x - self.loc, self.scale))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         return self.loc + self.scale * self._standard_quantile(lower, upper)

@@ -11,12 +11,13 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 from jaxdist.special.gaussian import log_normal_tails, normal_quantile
 
 
 class Normal(ExponentialFamily):
-    """The normal law, with density `exp(-z**2 / 2) / (scale sqrt(2 pi))` at `z = (x - loc) / scale`.
+    """The normal law, with density `exp(-((x - loc) / scale)**2 / 2) / (scale sqrt(2 pi))`.
 
     >>> round(float(Normal(0.0, 2.0).log_prob(1.0)), 4)
     -1.7371
@@ -30,14 +31,14 @@ class Normal(ExponentialFamily):
         super().__init__(loc, scale)
 
     def _log_prob(self, x: Array) -> Array:
-        z = (x - self.loc) / self.scale
+        z = divide(x - self.loc, self.scale)
         return -0.5 * z * z - (jnp.log(self.scale) + HALF_LOG_TWO_PI)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return self.loc + self.scale * jax.random.normal(key, shape, self.loc.dtype)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        return log_normal_tails((x - self.loc) / self.scale)
+        return log_normal_tails(divide(x - self.loc, self.scale))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         return self.loc + self.scale * normal_quantile(lower, upper)

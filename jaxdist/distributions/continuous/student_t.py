@@ -15,6 +15,7 @@ from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous import student_t_likelihood as likelihood
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
+from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import is_double, log1p, log1p_remainder_series, unfold
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.stirling import log_minus_digamma
@@ -52,7 +53,7 @@ class StudentT(Distribution):
         return jnp.minimum(self.df, 1e30)
 
     def _log_prob(self, x: Array) -> Array:
-        z, tau = (x - self.loc) / self.scale, 1 / self.df
+        z, tau = divide(x - self.loc, self.scale), 1 / self.df
         u = abs(z) * jax.lax.rsqrt(self._finite_df)
         # Near the centre the series keeps the derivative in df from cancelling.
         near, huge = u < 1, u > 1e9
@@ -71,12 +72,12 @@ class StudentT(Distribution):
         return self.loc + self.scale * z * jnp.exp(jnp.minimum(-0.5 * log_precision, largest))
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        z, df = (x - self.loc) / self.scale, self._finite_df
+        z, df = divide(x - self.loc, self.scale), self._finite_df
         # The beta form is in z**2, so it has no derivative at the centre. The series has.
         near = abs(z) * jnp.sqrt(1 + 1 / df) < 0.1
         central = _central_mass(jnp.where(near, z, 0.0), 1 / df)
         u = jnp.where(near, 1.0, abs(z)) * jax.lax.rsqrt(df)
-        square = jnp.where(u > 1, 1 / jnp.where(u > 1, u, 1.0), u) ** 2
+        square = jnp.where(u > 1, divide(jnp.ones_like(u), jnp.where(u > 1, u, 1.0)), u) ** 2
         large, small = 1 / (1 + square), square / (1 + square)
         point, rest = jnp.where(u > 1, small, large), jnp.where(u > 1, large, small)
         log_point = -log1p(square) - 2 * jnp.log(jnp.maximum(u, 1))

@@ -1,0 +1,116 @@
+"""A fit under jit, vmap and grad, and on sharded data."""
+
+import os
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxdist as jd
+
+RNG = np.random.default_rng(0)
+
+
+def test_vmap_of_jit_equals_the_batched_fit():
+    x, groups = RNG.gamma(3, size=(4, 60)).astype(np.float32), np.tile(["u", "v"], 30)
+    mapped = jax.vmap(jax.jit(lambda x: jd.fit(jd.Weibull, x, groups=groups)))(x)
+    batched = jd.fit(jd.Weibull, x, axis=1, groups=groups)
+    np.testing.assert_allclose(mapped.params["scale"], batched.params["scale"].T, rtol=1e-5)
+    assert mapped.to_frame().index[1] == (0, "v")
+
+
+def test_new_values_and_labels_compile_nothing(caplog):
+    jd.fit(jd.Normal, [1, 2, 3, 4], groups=list("aabb"), optimizer=jd.newton())
+    with jax.log_compiles():
+        jd.fit(jd.Normal, [5, 7, 1, 9], groups=list("xyxy"), optimizer=jd.newton())
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("law", [jd.Gamma(3, 2), jd.StudentT(3, 1, 2), jd.Laplace(1, 2)], ids=repr)
+def test_derivatives_match_finite_differences(law):
+    with jax.enable_x64(True):
+        x = np.asarray(law.sample(jax.random.key(0), 61), float)
+        point, direction = (x, RNG.uniform(1, 2, 61)), tuple(RNG.normal(size=(2, 61)))
+
+        @jax.jit
+        def summary(x, weights):
+            result = jd.fit(type(law), x, weights=weights)
+            return sum(result.params.values()) + result.log_likelihood / 50
+
+        ahead, behind = (summary(*np.add(point, np.multiply(h, direction))) for h in (1e-6, -1e-6))
+        want = (ahead - behind) / 2e-6
+        np.testing.assert_allclose(jax.jvp(summary, point, direction)[1], want, rtol=1e-5)
+        gradient = jax.grad(summary, (0, 1))(*point)
+        np.testing.assert_allclose(np.vdot(gradient, direction), want, rtol=1e-5)
+
+
+def test_derivatives_in_a_fixed_value_to_second_order():
+    x = np.float32([1, 2, 4, 9])
+
+    def scale(loc):
+        return jd.fit(jd.Normal, x, fixed={"loc": loc}).params["scale"]
+
+    slope, curve = jax.jit(jax.value_and_grad(jax.grad(scale)))(1.0)
+    rms = np.sqrt(np.mean((x - 1) ** 2))
+    np.testing.assert_allclose([slope, curve], [-3 / rms, x.var() / rms**3], rtol=1e-5)
+
+
+@pytest.mark.parametrize("family", [jd.Gamma, jd.Weibull, jd.Pareto])
+def test_a_bad_data_set_adds_nothing_to_a_gradient(family):
+    good = RNG.gamma(3, size=(8, 1)) + np.zeros(4)
+    bad = good.copy()
+    bad[0, 1], bad[:, 2], bad[3, 3] = np.nan, 2.5, -1.0
+
+    @jax.jit
+    @jax.grad
+    def gradient(x):
+        result = jd.fit(family, x)
+        return jnp.where(result.converged, result.params["concentration"], 0).sum()
+
+    got = gradient(bad)
+    np.testing.assert_array_equal(got[:, 1:], 0)
+    np.testing.assert_allclose(got[:, 0], gradient(good)[:, 0], rtol=1e-5)
+
+
+def test_at_the_normal_limit_student_has_the_normal_derivatives():
+    x = np.linspace(-1, 1, 21, dtype=np.float32)
+    slopes = jax.jit(jax.jacrev(lambda x: jd.fit(jd.StudentT, x).params))(x)
+    np.testing.assert_array_equal(slopes["df"], 0)
+    np.testing.assert_allclose(slopes["loc"], 1 / 21, rtol=1e-4)
+    np.testing.assert_allclose(slopes["scale"], stats.zscore(x) / 21, atol=1e-5)
+
+
+SHARDED = """
+import re
+import jax, numpy as np, jaxdist as jd
+from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+
+x = np.random.default_rng(0).gamma(3, size=(2048, 256)).astype(np.float32)
+codes = np.arange(2048) % 3
+for family, spec, axis_type, groups in [
+    (jd.Weibull, P(None, "d"), AxisType.Explicit, None),
+    (jd.StudentT, P("d"), AxisType.Auto, None),
+    (jd.Gamma, P("d"), AxisType.Explicit, codes),
+]:
+    mesh = jax.make_mesh((4,), ("d",), (axis_type,))
+    fit = jax.jit(lambda x: jd.fit(family, x, groups=groups).log_likelihood)
+    sharded = jax.device_put(x, NamedSharding(mesh, spec))
+    compiled = fit.lower(sharded).compile()
+    np.testing.assert_allclose(compiled(sharded), fit(x), rtol=1e-5)
+    collectives = re.findall(r"= (.*) (?:all-[a-z-]+|collective-permute)\\(", compiled.as_text())
+    shapes = re.findall(r"\\[([\\d,]+)\\]", " ".join(collectives))
+    largest = max((np.prod([int(n) for n in shape.split(",")]) for shape in shapes), default=0)
+    assert largest <= x.size // 64, (family, largest)
+"""
+
+
+def test_sharded_data_gives_the_same_fit_and_stays_where_it_is():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    run = subprocess.run(
+        [sys.executable, "-c", SHARDED], env=environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
