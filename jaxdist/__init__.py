@@ -38,6 +38,7 @@ from jaxdist.distributions.discrete.multinomial import Multinomial
 from jaxdist.distributions.discrete.negative_binomial import NegativeBinomial
 from jaxdist.distributions.discrete.one_hot_categorical import OneHotCategorical
 from jaxdist.distributions.discrete.poisson import Poisson
+from jaxdist.distributions.kl import cross_entropy, kl_divergence, register_kl
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.distributions.multivariate.inverse_wishart import InverseWishart
 from jaxdist.distributions.multivariate.joint_table import JointTable
@@ -107,8 +108,11 @@ __all__ = [
     "Wishart",
     "bijectors",
     "constraints",
+    "cross_entropy",
     "fit",
+    "kl_divergence",
     "newton",
     "parameter",
+    "register_kl",
     "special",
 ]

@@ -16,16 +16,16 @@ from jaxdist.special.saddle_point import log_gamma_density, log_ratio, unit_devi
 from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
 
 
-def _half_indices(df: Array, size: int) -> Array:
+def half_indices(df: Array, size: int) -> Array:
     return jnp.arange(size, dtype=df.dtype).reshape((1,) * df.ndim + (size,)) / 2
 
 
 def concentrations(df: Array, size: int) -> Array:
-    return df[..., None] / 2 - _half_indices(df, size)
+    return df[..., None] / 2 - half_indices(df, size)
 
 
 def _jacobian_powers(df: Array, size: int) -> Array:
-    return (size - 1) / 2 - _half_indices(df, size)
+    return (size - 1) / 2 - half_indices(df, size)
 
 
 def _log_constant(size: int) -> float:
@@ -52,7 +52,7 @@ def mean_log_det(df: Array, size: int) -> Array:
 def log_det_gap(df: Array, size: int) -> Array:
     """The log determinant of the mean, less the mean log determinant."""
     a = concentrations(df, size)
-    return (log1p(_half_indices(df, size) / a) + log_minus_digamma(a)).sum(-1)
+    return (log1p(half_indices(df, size) / a) + log_minus_digamma(a)).sum(-1)
 
 
 def entropy(df: Array, size: int) -> Array:

@@ -57,7 +57,7 @@ def triangularize(columns: Array) -> Array:
 
 
 def cholesky_of_inverse(matrix: Array) -> Array:
-    """The Cholesky factor of the inverse, without forming it: factor the matrix in reverse order."""
+    """The Cholesky factor of the inverse, without forming it: factor in reverse order."""
     upper = jnp.flip(jnp.linalg.cholesky(jnp.flip(matrix, (-2, -1))), (-2, -1))
     return invert_lower(upper.mT)
 

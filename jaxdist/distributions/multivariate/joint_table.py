@@ -120,8 +120,11 @@ class JointTable(Partitioned):
             cell = cell * self._sizes[i] + position(self.values[i], x[..., entry])
         return cell
 
+    def _mass_at(self, x: Array) -> Array:
+        return pick(self._cells().probs, self._cell(tuple(range(len(self.values))), x))
+
     def _log_prob(self, x: Array) -> Array:
-        return self._cells()._log_prob(self._cell(tuple(range(len(self.values))), x))
+        return log_or_minus_inf(self._mass_at(x))
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return self._point(self._cells()._sample(key, shape))
@@ -154,10 +157,14 @@ class JointTable(Partitioned):
         family = WholeValueTable if isinstance(self.values, WholeValues) else ValueTable
         return family._from_leaves(probs=self.probs, values=self.values[0])
 
-    def _expect(self, fn: Callable[[Array], Array]) -> Array:
+    def _atoms(self) -> tuple[Array, Array]:
+        """Every point and its mass, along the first axis."""
         probs = jnp.moveaxis(self._cells().probs, -1, 0)
         points = jax.vmap(lambda cell: self._point(jnp.full(self.batch_shape, cell)))
-        return average(fn, points(jnp.arange(len(probs))), probs)
+        return points(jnp.arange(len(probs))), probs
+
+    def _expect(self, fn: Callable[[Array], Array]) -> Array:
+        return average(fn, *self._atoms())
 
     def _mean(self) -> Array:
         return jnp.stack([variable._mean() for variable in self._variables()], -1)

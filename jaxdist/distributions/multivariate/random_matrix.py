@@ -35,7 +35,7 @@ class MatrixMoments(Statistics):
         factor = jnp.linalg.cholesky(data.mean(linalg.gram(factors)))
         gap = data.mean(bartlett.matrix_deviance(factors, data.spread(factor)))
         is_constant = (data.minimum(data.values) == data.maximum(data.values)).all((-2, -1))
-        return cls(data.count(), factor, jnp.where(is_constant, 0, gap))._unless_empty()
+        return cls(data.count(), factor, jnp.where(is_constant, 0, gap)).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         parts = (self, share), (other, other_share)

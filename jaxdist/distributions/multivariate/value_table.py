@@ -13,6 +13,7 @@ from jaxdist.core.arrays import Shape, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution, summary
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.discrete.categorical import Categorical
+from jaxdist.special.elementary import log_or_minus_inf
 
 
 class DistinctValues(constraints.Constraint):
@@ -92,8 +93,11 @@ class ValueTable(Distribution):
         order = jnp.argsort(self.values)
         return jax.tree.map(lambda leaf: jnp.take_along_axis(leaf, order, -1), self)
 
+    def _mass_at(self, x: Array) -> Array:
+        return pick(self.probs, position(self.values, x))
+
     def _log_prob(self, x: Array) -> Array:
-        return self._classes()._log_prob(position(self.values, x))
+        return log_or_minus_inf(self._mass_at(x))
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return pick(self.values, self._classes()._sample(key, shape))
@@ -113,8 +117,12 @@ class ValueTable(Distribution):
         """The quantile at one half."""
         return self.icdf(0.5)
 
+    def _atoms(self) -> tuple[Array, Array]:
+        """Every point and its mass, along the first axis."""
+        return jnp.moveaxis(self.values, -1, 0), jnp.moveaxis(self.probs, -1, 0)
+
     def _expect(self, fn: Callable[[Array], Array]) -> Array:
-        return average(fn, jnp.moveaxis(self.values, -1, 0), jnp.moveaxis(self.probs, -1, 0))
+        return average(fn, *self._atoms())
 
     def _deviations(self) -> tuple[Array, Array]:
         """The mean, and each value's distance from it.

@@ -2,7 +2,7 @@ import math
 from types import SimpleNamespace
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 import jaxdist as jd
 from tests.battery.row import Row
@@ -44,6 +44,14 @@ def student(df, loc, scale_tril):
 def with_moments(logpdf, mean, cov, entropy):
     moments = {"mean": mean, "var": np.diag(cov), "cov": cov, "entropy": entropy}
     return SimpleNamespace(logpdf=logpdf, **{n: lambda v=v: v for n, v in moments.items()})
+
+
+def inverse_wishart(df, scale):
+    """SciPy's own entropy has `log 2` where `d log 2` belongs, so this one is the Wishart's."""
+    law, size = stats.invwishart(df, scale), len(scale)
+    log_det = special.digamma((df - np.arange(size)) / 2).sum() - np.linalg.slogdet(scale / 2)[1]
+    entropy = stats.wishart(df, np.linalg.inv(scale)).entropy() - (size + 1) * log_det
+    return SimpleNamespace(logpdf=law.logpdf, mean=law.mean, var=law.var, entropy=lambda: entropy)
 
 
 def of_matrices(family):
@@ -114,7 +122,7 @@ ROWS = [
     Row(
         jd.InverseWishart,
         {"df": [14.0, 20.5, 60.0], "scale_tril": FACTORS},
-        of_matrices(stats.invwishart),
+        of_matrices(inverse_wishart),
         {"df": 0.5},
         outside=[[1.0, 2.0], [2.0, 1.0]],
     ),
