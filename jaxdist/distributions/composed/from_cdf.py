@@ -12,7 +12,6 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.parameters import parameter, part
-from jaxdist.distributions.composed.inversion import random_tails
 from jaxdist.distributions.composed.supports import Span
 from jaxdist.special.elementary import log_complement, log_or_minus_inf
 
@@ -92,6 +91,3 @@ class FromCdf(Distribution):
         most = jnp.minimum(seen.image.high, 1) - info.eps
         level = jnp.where(lower <= upper, lower, 1 - upper)
         return invert(self.fn, seen, jnp.clip(level, least, most))
-
-    def _sample(self, key: Array, shape: Shape) -> Array:
-        return self._quantile(*random_tails(key, shape, self._dtype))

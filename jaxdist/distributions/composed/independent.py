@@ -51,7 +51,13 @@ class Independent(Distribution):
 
     @property
     def support(self) -> Constraint:  # type: ignore[override]
-        inner = self.base.support
+        return self._of_each(self.base.support)
+
+    @property
+    def _density_support(self) -> Constraint:
+        return self._of_each(self.base._density_support)
+
+    def _of_each(self, inner: Constraint) -> Constraint:
         return Each(inner, inner.event_ndims + self.ndims) if self.ndims else inner
 
     def _total(self, terms: Array) -> Array:

@@ -55,7 +55,13 @@ class MixtureSameFamily(Distribution):
     @property
     def support(self) -> Constraint:  # type: ignore[override]
         """For scalars, the least interval that holds every component."""
-        each = self.components.support
+        return self._of_any(self.components.support)
+
+    @property
+    def _density_support(self) -> Constraint:
+        return self._of_any(self.components._density_support)
+
+    def _of_any(self, each: Constraint) -> Constraint:
         if each is getattr(type(self.components), "support", None):
             return each
         if not isinstance(each, Interval):

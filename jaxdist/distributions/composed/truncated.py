@@ -4,18 +4,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy.special import ndtr
 
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, with_trailing
+from jaxdist.core.arrays import Shape, is_traced, with_trailing
 from jaxdist.core.distribution import Distribution, summary
 from jaxdist.core.parameters import parameter, part
 from jaxdist.distributions.composed.interval_mass import NARROW, Cut, log_mass_between, log_sum
-from jaxdist.distributions.composed.inversion import random_tails
 from jaxdist.distributions.composed.supports import Span, full_bounds
+from jaxdist.samplers import variates
 from jaxdist.special.bisection import first_float, first_integer
 from jaxdist.special.elementary import complementary_logs
 from jaxdist.special.gaussian import normal_quantile
+
+_NEEDS_MASS = "base must have mass from low to high"
 
 
 class Truncated(Distribution):
@@ -46,14 +49,20 @@ class Truncated(Distribution):
 
     @jax.jit
     def _requirements(self) -> dict[str, Array]:
-        self = lax.stop_gradient(self._with_batch_rank(len(self.batch_shape), self._dtype))
         low, high = self._ends()
         if self.base.support.is_discrete:
-            order, is_ordered = "low must be at most high", self.low <= self.high
-            has_mass = (low <= high) & (self._log_mass() > -jnp.inf)
+            order, is_ordered, overlaps = "at most", self.low <= self.high, low <= high
         else:
-            order, is_ordered, has_mass = "low must be below high", self.low < self.high, low < high
-        return {order: is_ordered, "base must have mass from low to high": has_mass | ~is_ordered}
+            order, is_ordered, overlaps = "below", self.low < self.high, low < high
+        return {f"low must be {order} high": is_ordered, _NEEDS_MASS: overlaps | ~is_ordered}
+
+    def _check_requirements(self) -> None:
+        super()._check_requirements()
+        # Classes can be empty. This is no requirement, since every method would then compile it.
+        if self.base._has_categories and not is_traced(self):
+            with jax.ensure_compile_time_eval():
+                if (self.log_mass() == -jnp.inf).any():
+                    raise ValueError(f"Truncated: {_NEEDS_MASS}, but got {self}.")
 
     @property
     def event_shape(self) -> Shape:
@@ -158,25 +167,35 @@ class Truncated(Distribution):
     def _quantile(self, lower: Array, upper: Array) -> Array:
         return self._point(lower, upper, is_draw=False)
 
-    def _quantile_guess(self, z: Array) -> Array:
-        levels = self._base_levels(jax.scipy.special.ndtr(z), jax.scipy.special.ndtr(-z))
-        score = normal_quantile(*map(jnp.exp, levels))
+    def _guess_at(self, levels: tuple[Array, Array]) -> Array:
+        score = normal_quantile(jnp.exp(levels[0]), jnp.exp(levels[1]))
         return self.base._quantile_guess(jnp.clip(score, -12, 12))
 
+    def _quantile_guess(self, z: Array) -> Array:
+        return self._guess_at(self._base_levels(ndtr(z), ndtr(-z)))
+
     def _sample(self, key: Array, shape: Shape) -> Array:
-        lower, upper = random_tails(key, shape, self._dtype)
+        is_upper, tail = variates.folded_uniform(variates.words(key, shape, self._dtype))
+        lower, upper = jnp.where(is_upper, 1 - tail, tail), jnp.where(is_upper, tail, 1 - tail)
         if not self.support.is_discrete:
             return self._point(lower, upper, is_draw=True)
         law = lax.stop_gradient(self)
+        levels = law._base_levels(lower, upper)
 
         def is_reached(x: Array) -> Array:
-            return _excess(law, (jnp.log(lower), jnp.log(upper)), x) >= 0
+            # A level that rounds onto a step of the cdf must not pick an empty class beside it.
+            excess = _excess(law.base, levels, x)
+            return jnp.where(is_upper, excess >= 0, excess > 0)
 
-        ends = (jnp.broadcast_to(end, shape) for end in law._ends())
-        return first_integer(is_reached, *ends, law._quantile_guess(normal_quantile(lower, upper)))
+        low, high = (jnp.broadcast_to(end, shape) for end in law._ends())
+        draws = first_integer(is_reached, low, high, law._guess_at(levels))
+        return jnp.where(law._log_mass() > -jnp.inf, draws, -1)
 
     def _count_bound(self) -> Array:
-        return self._likely_counts()[1]
+        low, high = self._ends()
+        if type(self.base)._count_bound is Distribution._count_bound:
+            return low
+        return jnp.minimum(high, low + self.base._count_bound())
 
     def _check_count_limit(self) -> None:
         if self.base.support.is_discrete:
