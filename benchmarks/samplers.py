@@ -16,7 +16,6 @@ from tensorflow_probability.substrates.jax import distributions as tfd
 
 import jaxdist as jd
 from benchmarks.harness import Comparison, median_seconds, report
-from jaxdist.samplers.poisson import poisson
 
 SIZE = 1_000_000
 KEY = jax.random.key(0)
@@ -29,7 +28,7 @@ GAMMA: dict[str, Sampler] = {
     "TFP": lambda key, a: tfd.Gamma(a, 1.0).sample(seed=key),
 }
 POISSON: dict[str, Sampler] = {
-    "jaxdist": poisson,
+    "jaxdist": lambda key, rate: jd.Poisson(rate).sample(key),
     "jax.random": jax.random.poisson,
     "TFP": lambda key, rate: tfd.Poisson(rate).sample(seed=key),
 }

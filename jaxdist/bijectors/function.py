@@ -50,7 +50,8 @@ class Function(Family):
         traced, result = jax.make_jaxpr(lambda x: fn(x), return_shape=True)(0.5)
         if not (hasattr(result, "dtype") and jnp.issubdtype(result.dtype, jnp.floating)):
             raise ValueError(f"{what} must return floats, but got {result}.")
-        name, captured = getattr(fn, "__name__", type(fn).__name__), []
+        name = getattr(fn, "__name__", type(fn).__name__)
+        captured: list[Array] = []
         if is_traced(traced.consts):
             # In the result's type, so that with x64 on a float32 function stays in float32.
             example = jax.ShapeDtypeStruct((), result.dtype)

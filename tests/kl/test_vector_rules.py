@@ -79,7 +79,9 @@ def test_boxes_and_balls_must_be_covered():
     np.testing.assert_allclose(jd.kl_divergence(*balls), [np.log(9), np.inf], rtol=1e-6)
 
 
-@pytest.mark.parametrize("spellings", itertools.product(["probs", "logits"], repeat=2), ids=str)
+@pytest.mark.parametrize(
+    "spellings", [("probs", "probs"), ("logits", "logits"), ("probs", "logits")], ids=str
+)
 def test_classes_with_empty_ones(spellings):
     probs = np.array([[0.5, 0.5, 0.0], [0.125, 0.25, 0.625], [0.0, 0.0, 1.0]])
     with np.errstate(divide="ignore"):

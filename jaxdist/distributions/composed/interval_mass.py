@@ -29,7 +29,7 @@ class Cut(NamedTuple):
         return cls(*jnp.broadcast_arrays(x, *law._guarded_log_tails(x)))
 
 
-def log_sum(terms: Array) -> Array:
+def _log_sum(terms: Array) -> Array:
     """`logsumexp` over the first axis, whose gradient is zero if every term is `-inf`."""
     top = lax.stop_gradient(terms.max(0))
     top = jnp.where(jnp.isfinite(top), top, 0.0)
@@ -41,11 +41,11 @@ def _added_up(law: Distribution, start: Array, end: Array) -> Array:
     rank, width = start.ndim + 1, (end - start)[None]
     if law.support.is_discrete:
         steps = with_trailing(jnp.arange(1, _SUMMED_COUNTS + 1, dtype=start.dtype), rank)
-        return log_sum(jnp.where(steps <= width, law.log_prob(start[None] + steps), -jnp.inf))
+        return _log_sum(jnp.where(steps <= width, law.log_prob(start[None] + steps), -jnp.inf))
     rule = np.array(gauss_legendre(8 if is_double(start) else 4), start.dtype).T
     nodes, weights = (with_trailing(jnp.asarray(column), rank) for column in rule)
     densities = law.log_prob(start[None] + width * nodes)
-    return log_sum(densities + jnp.log(weights)) + log_or_minus_inf(width[0])
+    return _log_sum(densities + jnp.log(weights)) + log_or_minus_inf(width[0])
 
 
 @jax.jit

@@ -11,7 +11,7 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, is_traced, with_trailing
 from jaxdist.core.distribution import Distribution, summary
 from jaxdist.core.parameters import parameter, part
-from jaxdist.distributions.composed.interval_mass import NARROW, Cut, log_mass_between, log_sum
+from jaxdist.distributions.composed.interval_mass import NARROW, Cut, log_mass_between
 from jaxdist.distributions.composed.supports import Span, full_bounds
 from jaxdist.samplers import variates
 from jaxdist.special.bisection import first_float, first_integer
@@ -115,7 +115,7 @@ class Truncated(Distribution):
         start, end, log_mass = self._cuts()
 
         def beyond(outside: Array, share: Array) -> Array:
-            return log_sum(jnp.stack(jnp.broadcast_arrays(outside, jnp.log(share) + log_mass)))
+            return jnp.logaddexp(outside, jnp.log(share) + log_mass)
 
         return beyond(start.lower, lower), beyond(end.upper, upper)
 

@@ -63,8 +63,26 @@ class IndependentNormals:
         self.mean, self.var, self.cov = lambda: loc, lambda: scale**2, lambda: law.cov
 
 
-# FromCdf has no row: one that closes over arrays is a new pytree structure each time it is built.
+def square(x):
+    return x * x
+
+
+def ramp(shift, scale):
+    """The parameters are outside the cdf, as each closure over them is a new pytree structure."""
+    return jd.Transformed(jd.FromCdf(square, 0.0, 1.0), bijectors.Affine(shift, scale))
+
+
 ROWS = [
+    Row(
+        ramp,
+        {"shift": [0.0, -3.0, 2.0], "scale": [1.0, 2.0, 7.0]},
+        lambda shift, scale: stats.powerlaw(2, shift, scale),
+        {"scale": 0.0},
+        outside=1.5,
+        fixed=None,
+        is_regular=False,
+        name="FromCdf",
+    ),
     Row(
         lambda scale, exponent: jd.Transformed(
             jd.Exponential(1 / scale), bijectors.Power(exponent)
