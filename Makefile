@@ -15,7 +15,7 @@ demo: .venv/demo.installed
 	$(BIN)/python examples/flights.py
 
 bench: .venv/bench.installed
-	$(BIN)/python -m benchmarks.fits
+	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

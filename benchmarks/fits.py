@@ -1,6 +1,5 @@
-"""Batched fits beside SciPy and TensorFlow Probability. Run: python -m benchmarks.fits"""
+"""Batched fits beside SciPy and TensorFlow Probability."""
 
-import sys
 import warnings
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import jaxdist as jd
-from benchmarks.harness import Comparison, median_seconds, report
+from benchmarks.harness import Comparison, median_seconds
 from examples.flights import load_flights
 
 NUM_SETS, NUM_VALUES = 2_000, 1_000
@@ -92,6 +91,38 @@ def gamma():
     return Comparison(work, seconds, "TFP experimental_fit", peer_seconds, 1, check, is_right)
 
 
-if __name__ == "__main__":
-    workloads = {work.__name__: work for work in (student, aircraft, gamma)}
-    sys.exit(report(workloads[name]() for name in sys.argv[1:] or workloads))
+def censored_weibull():
+    rng = np.random.default_rng(2)
+    concentration, scale = rng.uniform(0.5, 5, NUM_SETS), rng.uniform(1, 100, NUM_SETS)
+    lives, follow_ups = scale * rng.weibull(concentration, (2, NUM_VALUES, NUM_SETS))
+    times = np.minimum(lives, 1.3 * follow_ups).astype(np.float32)
+    flags = lives > 1.3 * follow_ups
+    data = jd.Censored.right(jnp.asarray(times), jnp.asarray(flags))
+    timed = range(0, NUM_SETS, TIMED_EVERY)
+
+    def peer():
+        samples = (stats.CensoredData.right_censored(times[:, i], flags[:, i]) for i in timed)
+        with warnings.catch_warnings(action="ignore"):
+            return [stats.weibull_min.fit(sample, floc=0) for sample in samples]
+
+    def score(i, *parameters):
+        law, x = stats.weibull_min(*parameters), times[:, i].astype(float)
+        return np.where(flags[:, i], law.logsf(x), law.logpdf(x)).sum()
+
+    (seconds,) = median_seconds(lambda: jd.fit(jd.Weibull, data), repeats=15)
+    (peer_seconds,) = median_seconds(peer, repeats=3)
+    result = jd.fit(jd.Weibull, data)
+    k, scale = (np.asarray(result.params[name], float) for name in ("concentration", "scale"))
+    shortfall = max(
+        score(i, *theirs) - score(i, k[i], 0, scale[i])
+        for i, theirs in zip(timed, peer(), strict=True)
+    )
+    check = f"{int(result.converged.sum()):,} converged, at most {shortfall:.2g} below SciPy"
+    is_right = bool(result.converged.all()) and shortfall <= LARGEST_SHORTFALL
+    work = f"Weibull, {flags.mean():.0%} right-censored, {NUM_SETS:,} data sets of {NUM_VALUES:,}"
+    peer_seconds *= NUM_SETS / len(timed)
+    return Comparison(work, seconds, "SciPy on CensoredData", peer_seconds, 1000, check, is_right)
+
+
+def comparisons():
+    return (work() for work in (student, aircraft, gamma, censored_weibull))

@@ -46,9 +46,8 @@ def report(comparisons: Iterable[Comparison]) -> int:
     for row in comparisons:
         target = "" if row.target is None else f" (target {row.target:,g})"
         print(f"{row.work}: {row.seconds * 1e3:,.2f} ms")
-        print(
-            f"  {row.peer}: {row.peer_seconds * 1e3:,.2f} ms, {row.ratio:,.2f} times as long{target}"
-        )
+        ratio = f"{row.ratio:,.2f} times as long{target}"
+        print(f"  {row.peer}: {row.peer_seconds * 1e3:,.2f} ms, {ratio}")
         print(f"  {row.check}{'' if row.passes else '  MISSED'}", flush=True)
         failures += not row.passes
     return int(failures > 0)

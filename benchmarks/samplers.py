@@ -1,10 +1,6 @@
-"""Gamma draws, their gradient, and Poisson draws: a million, each with its own parameter.
-
-Run as `python -m benchmarks.samplers`.
-"""
+"""Gamma draws, their gradient, and Poisson draws: a million, each with its own parameter."""
 
 import functools
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -15,7 +11,7 @@ from scipy import special, stats
 from tensorflow_probability.substrates.jax import distributions as tfd
 
 import jaxdist as jd
-from benchmarks.harness import Comparison, median_seconds, report
+from benchmarks.harness import Comparison, median_seconds
 
 SIZE = 1_000_000
 KEY = jax.random.key(0)
@@ -81,6 +77,8 @@ def check_slopes(a: np.ndarray, x: np.ndarray, slopes: np.ndarray) -> tuple[str,
 
 
 def comparisons() -> Iterator[Comparison]:
+    # TFP's Poisson sampler asks for float64 whether or not it is enabled.
+    warnings.filterwarnings("ignore", "Explicitly requested dtype")
     rng = np.random.default_rng(1)
     a = log_uniform(0.2, 50)
     x = run(GAMMA["jaxdist"], a)
@@ -95,9 +93,3 @@ def comparisons() -> Iterator[Comparison]:
     count, law = run(POISSON["jaxdist"], rate), stats.poisson(rate)
     check = check_uniform(law.cdf(count) - rng.random(SIZE) * law.pmf(count))
     yield from compare("Poisson draws", POISSON, rate, 2.5, check, rng.poisson)
-
-
-if __name__ == "__main__":
-    # TFP's Poisson sampler asks for float64 whether or not it is enabled.
-    warnings.filterwarnings("ignore", "Explicitly requested dtype")
-    sys.exit(report(comparisons()))

@@ -50,10 +50,15 @@ from jaxdist.distributions.multivariate.normal_wishart import NormalWishart
 from jaxdist.distributions.multivariate.uniform_ball import UniformBall
 from jaxdist.distributions.multivariate.uniform_box import UniformBox
 from jaxdist.distributions.multivariate.wishart import Wishart
+from jaxdist.fitting.censored import Censored
+from jaxdist.fitting.comparison import Comparison, compare
 from jaxdist.fitting.fit import fit
+from jaxdist.fitting.goodness import GoodnessOfFit, goodness_of_fit
+from jaxdist.fitting.mixtures.fit_mixture import fit_mixture
 from jaxdist.fitting.newton import newton
 from jaxdist.fitting.result import FitResult
 from jaxdist.fitting.status import FitWarning, Status
+from jaxdist.fitting.streams.fit_stream import fit_stream
 
 __all__ = [
     "Bernoulli",
@@ -62,7 +67,9 @@ __all__ = [
     "Binomial",
     "Categorical",
     "Cauchy",
+    "Censored",
     "Chi2",
+    "Comparison",
     "Dirichlet",
     "DirichletMultinomial",
     "Distribution",
@@ -75,6 +82,7 @@ __all__ = [
     "GeneralizedExtremeValue",
     "GeneralizedPareto",
     "Geometric",
+    "GoodnessOfFit",
     "Gumbel",
     "HalfNormal",
     "Independent",
@@ -107,9 +115,13 @@ __all__ = [
     "Weibull",
     "Wishart",
     "bijectors",
+    "compare",
     "constraints",
     "cross_entropy",
     "fit",
+    "fit_mixture",
+    "fit_stream",
+    "goodness_of_fit",
     "kl_divergence",
     "newton",
     "parameter",

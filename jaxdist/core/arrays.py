@@ -39,7 +39,7 @@ def _read(value: Any) -> Array | np.ndarray:
     if isinstance(value, list | tuple) and is_traced(value):
         return jnp.asarray(value)
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(float).filled(np.nan)
+        return np.ma.filled(value.astype(float), np.nan)
     array = np.asarray(value)
     if array.dtype != object:
         return array

@@ -88,8 +88,7 @@ class Interval(Constraint):
 
     def __repr__(self) -> str:
         low, high = (
-            f"{float(bound):.8g}" if _is_constant(bound) else name  # type: ignore[arg-type]
-            for name, bound in (("low", self.low), ("high", self.high))
+            _shown(bound, name) for name, bound in (("low", self.low), ("high", self.high))
         )
         span = f"{'(['[self.includes_low]}{low}, {high}{')]'[self.includes_high]}"
         if self.is_discrete:
@@ -97,8 +96,9 @@ class Interval(Constraint):
         return {"(-inf, inf)": "finite", "(0, inf)": "positive and finite"}.get(span, f"in {span}")
 
 
-def _is_constant(bound: ArrayLike) -> bool:
-    return np.size(bound) == 1 and np.ndim(bound) == 0 and not isinstance(bound, jax.core.Tracer)
+def _shown(bound: ArrayLike, name: str) -> str:
+    is_constant = np.size(bound) == 1 and not isinstance(bound, jax.core.Tracer)
+    return f"{np.asarray(bound).item():.8g}" if is_constant else name
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -161,8 +161,7 @@ class CountVector(Constraint):
         return jnp.where(with_rank(jnp.arange(x.shape[-1]) == 0, x.ndim), total[..., None], 0)
 
     def __repr__(self) -> str:
-        total = f"{float(self.total):.8g}" if _is_constant(self.total) else "total_count"  # type: ignore[arg-type]
-        return f"whole numbers, none negative, that sum to {total}"
+        return f"whole numbers, none negative, that sum to {_shown(self.total, 'total_count')}"
 
 
 class LogWeights(Constraint):

@@ -178,6 +178,39 @@ class Between(Coordinate):
         return _flat(self._logit(value) - self._logit(self.origin))
 
 
+@dataclasses.dataclass(frozen=True)
+class Walled(Coordinate):
+    """Another coordinate, bent so that it nears `low` and `high` but never reaches them.
+
+    The walls are positions along `base`, and may be infinite. `ends` are the values there.
+    """
+
+    base: Coordinate
+    low: Array
+    high: Array
+    ends: tuple[Array, Array]
+
+    def _bent(self, theta: Array) -> Array:
+        has_low, has_high = jnp.isfinite(self.low), jnp.isfinite(self.high)
+        low, high = jnp.where(has_low, self.low, 0), jnp.where(has_high, self.high, 0)
+        past_low, past_high = jax.nn.softplus(low - theta), jax.nn.softplus(theta - high)
+        return theta + jnp.where(has_low, past_low, 0) - jnp.where(has_high, past_high, 0)
+
+    def value(self, theta: Array) -> Array:
+        value = self.base.value(self._bent(theta))
+        return with_value(value, constraints.Interval(*self.ends).round_inward(value))
+
+    def locate(self, value: Array) -> Array:
+        """Roughly: the bend is slight away from the walls."""
+        return jnp.clip(self.base.locate(value), self.low, self.high)
+
+    def resolution(self, theta: Array) -> Array:
+        return self.base.resolution(self._bent(theta))
+
+    def has_diverged(self, theta: Array) -> Array:
+        return self.base.has_diverged(self._bent(theta))
+
+
 class LogOdds(Coordinate):
     """For logits, of which only differences count. The largest stays where it is."""
 

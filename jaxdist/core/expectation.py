@@ -33,7 +33,7 @@ def _half_rule(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     """
     info = np.finfo(dtype)
     ends = np.arcsinh([np.log(float(info.tiny)) * 0.85 / np.pi, -np.log(info.eps / 64) / np.pi])
-    t = np.linspace(*ends, _QUADRATURE_NODES)
+    t = np.linspace(ends[0], ends[1], _QUADRATURE_NODES)
     odds = np.exp(np.pi * np.sinh(t))
     weights = np.cosh(t) * odds / (1 + odds) ** 2
     return (0.5 * odds / (1 + odds)).astype(dtype), (0.5 * weights / weights.sum()).astype(dtype)

@@ -1,6 +1,6 @@
 """Families whose likelihood sees the data only through a few averages."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import jax.numpy as jnp
 from jax import Array
@@ -9,6 +9,22 @@ from jaxdist.core.distribution import Distribution, pointwise, summary
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Means, Statistics
+
+
+class Features(Protocol):
+    """Functions of one data set's values in which the log density is linear.
+
+    They turn an EM step into two matrix products, at some cost in rounding.
+    """
+
+    def of(self, values: Array) -> Array:
+        """From `(rows, *event)` to `(features, rows)`."""
+
+    def coefficients(self, leaves: Leaves) -> tuple[Array, Array]:
+        """Each law's coefficients, and whether its log density would keep enough digits."""
+
+    def statistics(self, sums: Array) -> tuple[Statistics, Array]:
+        """The statistics that weighted sums of the features stand for, and the same for those."""
 
 
 class ExponentialFamily(Distribution):
@@ -68,6 +84,11 @@ class ExponentialFamily(Distribution):
     def _mean_log_prob(self, statistics: Any) -> Array:
         """The mean of `log_prob` over the data that gave these statistics."""
         return self._linear_part(statistics.means) + statistics.log_base_measure
+
+    @classmethod
+    def _features(cls, centre: Array, unit: Array) -> Features | None:
+        """For data with this mean and standard deviation in each entry."""
+        return None
 
     @classmethod
     def _vouches_for_data(cls, statistics: Any) -> Array | None:

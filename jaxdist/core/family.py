@@ -1,5 +1,6 @@
 """A family of laws as a pytree of checked, broadcast parameters."""
 
+import contextlib
 import functools
 from typing import Any, ClassVar, Self
 
@@ -63,6 +64,19 @@ class Family:
         dtype = float_dtype(numbers)
         # With x64 on, Python numbers must not drag float32 arguments up to float64.
         stays_weak = dtype == np.float64 and all(map(is_weak, numbers))
+        # Inside jit, constants must stay concrete for the requirements to be checked on them.
+        has_requirements = type(self)._requirements is not Family._requirements
+        is_checked = has_requirements and not is_traced(numbers)
+        with jax.ensure_compile_time_eval() if is_checked else contextlib.nullcontext():
+            self._store(values, batch_shape, dtype, stays_weak)
+            if held:
+                self._broadcast_parts(batch_shape)
+        self._check_requirements()
+
+    def _store(
+        self, values: dict[str, Any], batch_shape: Shape, dtype: np.dtype, stays_weak: bool
+    ) -> None:
+        owner, fields = type(self).__name__, self._fields
         for name, value in values.items():
             field = fields[name]
             checked = cast_on_host(value, dtype)
@@ -76,9 +90,6 @@ class Family:
                 leaf = nan_unless(field.constraint.contains(leaf), field.to_canonical(leaf))
             event_shape = leaf.shape[leaf.ndim - field.constraint.event_ndims :]
             vars(self)[name] = jnp.broadcast_to(leaf, batch_shape + event_shape)
-        if held:
-            self._broadcast_parts(batch_shape)
-        self._check_requirements()
 
     def _parts(self) -> list[tuple[str, "Family"]]:
         return [
@@ -190,8 +201,11 @@ class Family:
         kept = {name: leaf for name, leaf in vars(self).items() if canonical(name) not in changed}
         return type(self)(**kept, **changes)
 
-    def __getitem__(self, index: Any) -> Self:
-        """Index the batch axes as NumPy would."""
+    def __getitem__(self, index: Any) -> Any:
+        """Index the batch axes as NumPy would. A name gives that parameter."""
+        if isinstance(index, str):
+            parameters.check_names(type(self).__name__, self._fields, [index])
+            return getattr(self, index)
         batch_shape = self.batch_shape
         index = index if isinstance(index, tuple) else (index,)
         index = tuple(np.asarray(part) if isinstance(part, list) else part for part in index)

@@ -10,7 +10,7 @@ from jaxdist.core import constraints, parameters
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Chart, Coordinate, Shift, default_coordinate
 from jaxdist.core.family import Family
-from jaxdist.core.observations import Observations
+from jaxdist.core.observations import Observations, Side
 
 # Parameters under their canonical names, each leading with an axis over data sets.
 Leaves = dict[str, Array]
@@ -30,6 +30,14 @@ Expand = Callable[[Leaves], Expansion]
 class Fittable(Family):
     # Whether the size of the parameters is a count of classes that the data does not show.
     _has_categories: ClassVar[bool] = False
+    # Whether `loc` and `scale` shift and stretch the law, so that the data can be standardised.
+    _is_location_scale: ClassVar[bool] = False
+    # The parameters that `_nonsmooth_estimates` gives.
+    _nonsmooth: ClassVar[tuple[str, ...]] = ()
+    # Whether the log density has a corner at its mode, where it can hold a MAP as a prior.
+    _has_corner: ClassVar[bool] = False
+    # The kinds of censoring that `_expansion` allows for.
+    _expanded_censoring: ClassVar[tuple[Side, ...]] = ()
 
     @classmethod
     def _event_ndims(cls) -> int:

@@ -6,7 +6,7 @@ has. `spread` turns the first kind into the second, and `mean` the second into t
 """
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,16 @@ from jaxdist.special.derivatives import with_value
 
 # A matrix product adds its terms in long runs, so longer sums are cut up and added pairwise.
 _ROWS_PER_PRODUCT = 1024
+
+# The side on which censored values are open. An interval can be open on either, or on neither.
+Side = Literal["right", "left", "interval"]
+
+
+class Bounds(NamedTuple):
+    """A closed range for each observation. An end that is None is open for all of them."""
+
+    low: Any
+    high: Any
 
 
 @jax.tree_util.register_dataclass
@@ -31,6 +41,10 @@ class Observations:
         present: Likewise. An absent value is ignored whatever it holds.
         covariates: Fixed parameters that differ by observation.
         num_categories: For families of classes.
+        censoring: The range that each value is known to lie in. Where that is more than a point,
+            `values` holds a stand-in from the range, which is good enough for a start.
+        side: Which kind of censoring that is.
+        window: The range outside which a value would not have been seen.
     """
 
     values: Array
@@ -38,10 +52,24 @@ class Observations:
     present: Array | None = None
     covariates: dict[str, Array] = dataclasses.field(default_factory=dict)
     num_categories: int | None = dataclasses.field(default=None, metadata={"static": True})
+    censoring: Bounds | None = None
+    side: Side | None = dataclasses.field(default=None, metadata={"static": True})
+    window: Bounds | None = None
 
     @property
     def num_sets(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is censored or truncated."""
+        return self.censoring is None and self.window is None
+
+    @property
+    def is_exact(self) -> Array:
+        if self.censoring is None:
+            return jnp.ones((1, 1), bool)
+        return self.censoring.low == self.censoring.high
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -83,8 +111,11 @@ class Observations:
         count = self.count()
         return total / with_trailing(jnp.where(count == 0, 1.0, count), total.ndim)
 
+    def total(self, terms: Array) -> Array:
+        return self._add_up(self._weighted(terms))
+
     def mean(self, terms: Array) -> Array:
-        return self._per_count(self._add_up(self._weighted(terms)))
+        return self._per_count(self.total(terms))
 
     def maximum(self, terms: Array) -> Array:
         return self._largest(self._masked(terms, -jnp.inf))
@@ -150,7 +181,7 @@ class GroupedObservations(Observations):
         """Group `data`. Rows that are not `labelled` are left out."""
         present = labelled[:, None] if data.present is None else data.present & labelled[:, None]
         codes = jnp.where(labelled, codes, 0).astype(jnp.int32)
-        fields = vars(data) | {"present": present}
+        fields: dict[str, Any] = vars(data) | {"present": present}
         return cls(**fields, segments=Segments.of(codes, num_groups))
 
     @property
@@ -178,9 +209,8 @@ class GroupedObservations(Observations):
         assert self.present is not None
         wanted = chosen.reshape(self._grid).any(1)[self.segments.ids] & self.present.any(1)
         (rows,) = jnp.nonzero(wanted, size=capacity, fill_value=len(wanted))
-        plain = Observations(self.values, self.weights, self.present, self.covariates)
+        plain = Observations(**{n: v for n, v in vars(self).items() if n != "segments"})
         kept = jax.tree.map(lambda x: x.at[rows].get(mode="clip"), plain)
-        kept = kept.replace(num_categories=self.num_categories)
         codes = self.segments.ids.at[rows].get(mode="clip")
         return self.of(kept, codes, rows < len(wanted), self._grid[0])
 

@@ -33,7 +33,7 @@ def _continuous_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     law, lower, upper = primals
     x = keep_rule(continuous)(law, lower, upper)
     inside = law.support.round_inward(x)
-    move = jax.jvp(lambda *inputs: _miss(*inputs, inside), primals, tangents)[1]
+    move = jax.jvp(lambda d, p, q: _miss(d, p, q, inside), primals, tangents)[1]
     inverse_slope = jnp.exp(jnp.log(jnp.minimum(lower, upper)) - law.log_prob(inside))
     return x, -jnp.where(jnp.isfinite(inverse_slope), inverse_slope, 0) * move
 

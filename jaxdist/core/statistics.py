@@ -37,6 +37,10 @@ class Statistics(abc.ABC):
     @abc.abstractmethod
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self: ...
 
+    def floored(self) -> tuple[Self, Array]:
+        """Widen a spread that is lost in the rounding of its own values, and say where."""
+        return self, jnp.zeros(self.count.shape, bool)
+
     def unless_empty(self) -> Self:
         return select(self.count == 0, jax.tree.map(jnp.zeros_like, self), self)
 
@@ -94,6 +98,12 @@ def _standardise(data: Observations) -> tuple[Array, Array, Array]:
     return centre, unit, (data.values - data.spread(centre)) / data.spread(unit)
 
 
+def _above(spread: Array, rounding: Any) -> tuple[Array, Array]:
+    is_lost = spread <= rounding
+    floor = jnp.maximum(rounding, jnp.finfo(spread.dtype).tiny ** 0.5)
+    return jnp.where(is_lost, floor, spread), is_lost.any(tuple(range(1, spread.ndim)))
+
+
 class Moments(_Centred):
     """The mean and standard deviation of each entry."""
 
@@ -109,9 +119,22 @@ class Moments(_Centred):
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         mean, residual, distance = self._merged_mean(other, other_share)
-        a, b = (with_trailing(jnp.sqrt(s), mean.ndim) for s in (share, other_share))
-        stddev = jnp.hypot(jnp.hypot(a * self.stddev, b * other.stddev), a * b * distance)
+        a, b = (with_trailing(s, mean.ndim) for s in (share, other_share))
+        parts = self.stddev, other.stddev, abs(distance)
+        unit = jnp.stack(parts).max(0, initial=jnp.finfo(mean.dtype).tiny)
+        own, others, apart = (part / unit for part in parts)
+        # As a correction to the larger part, whose rounding would otherwise build up over merges.
+        is_larger = a >= b
+        large, small = jnp.where(is_larger, own, others), jnp.where(is_larger, others, own)
+        growth = jnp.minimum(a, b) * (small - large) * (small + large) + a * b * apart**2
+        widened = large + jnp.sqrt(large**2 + growth)
+        change = unit * growth / jnp.where(widened > 0, widened, 1)
+        stddev = jnp.where(is_larger, self.stddev, other.stddev) + change
         return type(self)(count, mean, residual, stddev)
+
+    def floored(self) -> tuple[Self, Array]:
+        stddev, is_lost = _above(self.stddev, jnp.finfo(self.mean.dtype).eps * abs(self.mean))
+        return dataclasses.replace(self, stddev=stddev), is_lost
 
 
 class VectorMoments(_Centred):
@@ -137,6 +160,11 @@ class VectorMoments(_Centred):
         correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)
         factor = jnp.where(variances > 0, unit, 0)[..., None] * linalg.matmul(rough, correction)
         return cls(data.count(), *_two_sum(centre, unit * shift), factor).unless_empty()
+
+    def floored(self) -> tuple[Self, Array]:
+        rounding = 2 * linalg.rank_tolerance(self.factor, self.mean)
+        entries, is_lost = _above(linalg.diagonal(self.factor), rounding)
+        return dataclasses.replace(self, factor=linalg.with_diagonal(self.factor, entries)), is_lost
 
     def deviations_from(self, loc: Array) -> Array:
         """Columns whose outer products add up to the scatter about `loc`."""
@@ -184,6 +212,10 @@ class LogMoments(Statistics):
 
         mean, gap = lax.cond(trusted.all(), lambda: quick, careful)
         return cls(data.count(), mean, gap).unless_empty()
+
+    def floored(self) -> tuple[Self, Array]:
+        gap, is_lost = _above(self.gap, jnp.finfo(self.gap.dtype).eps ** 2)
+        return dataclasses.replace(self, gap=gap), is_lost
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         blended = blend(self.mean, other.mean, share, other_share)

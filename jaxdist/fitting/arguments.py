@@ -1,9 +1,10 @@
 """Read and check the arguments of a fit on the host, before anything is compiled."""
 
 import dataclasses
+import math
 import operator
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,49 +13,14 @@ import numpy as np
 from jaxdist.core import parameters
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.observations import Bounds, Observations
+from jaxdist.fitting import function_model
+from jaxdist.fitting.censored import Censored
+from jaxdist.fitting.layout import Arrays, Layout
+from jaxdist.fitting.prior import read_prior
 
 # Guards against identifiers passed as classes, which would ask for gigabytes of counts.
 _MAX_INFERRED_CATEGORIES = 2**20
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """Everything about a call's data that selects a compiled program."""
-
-    family: type[Distribution]
-    dtype: np.dtype
-    axis: int
-    observation_shape: Shape  # The data's shape without its event axes.
-    omits_missing: bool
-    num_groups: int | None
-    num_categories: int | None = None
-
-    @property
-    def num_rows(self) -> int:
-        return self.observation_shape[self.axis]
-
-    @property
-    def column_shape(self) -> Shape:
-        return self.observation_shape[: self.axis] + self.observation_shape[self.axis + 1 :]
-
-    @property
-    def batch_shape(self) -> Shape:
-        """The shape of the results. Groups come first."""
-        return (() if self.num_groups is None else (self.num_groups,)) + self.column_shape
-
-    def varies_by_row(self, name: str, value: Any) -> bool:
-        batch_rank = np.ndim(value) - self.family._fields[name].constraint.event_ndims
-        return batch_rank > 0 and np.shape(value)[self.axis] != 1
-
-
-class Arrays(NamedTuple):
-    """The call's arrays, in the user's layout and spellings."""
-
-    values: Any
-    weights: Any
-    codes: Any
-    fixed: dict[str, Any]
-    init: dict[str, Any]
 
 
 def whole_number(name: str, value: Any, least: int) -> int | None:
@@ -65,56 +31,165 @@ def whole_number(name: str, value: Any, least: int) -> int | None:
     return int(value)
 
 
+def read_data(data: Any) -> Any:
+    return data if isinstance(data, Censored) else as_numbers(data, "data")
+
+
+def check_family(family: Any) -> None:
+    if not (isinstance(family, type) and issubclass(family, Distribution)):
+        raise TypeError(f"family must be a class such as jd.Normal, but got {family!r}.")
+    if any(type(field) is not parameters.Parameter for field in family._fields.values()):
+        raise TypeError(
+            f"{family.__name__} is made of other parts, so it cannot be fitted as a class. Use "
+            "truncation=, event_ndims= or fit_mixture, or pass a function that builds it, and init."
+        )
+
+
 def read_arguments(
-    family: type[Distribution],
+    family: Any,
     values: Any,
-    weights: Any,
-    codes: Any,
-    fixed: Any,
-    init: Any,
     *,
-    axis: int,
-    missing: str,
-    num_groups: int | None,
-    num_categories: int | None,
+    weights: Any = None,
+    codes: Any = None,
+    fixed: Any = None,
+    init: Any = None,
+    prior: Any = None,
+    truncation: Any = None,
+    axis: int = 0,
+    missing: str = "invalid",
+    num_groups: int | None = None,
+    num_categories: int | None = None,
+    event_ndims: int | None = None,
 ) -> tuple[Layout, Arrays]:
     if missing not in ("invalid", "omit"):
         raise ValueError(f'missing must be "invalid" or "omit", but got {missing!r}.')
-    fixed, init = _read_named(family, "fixed", fixed), _read_named(family, "init", init)
-    _check_free_parameters(family, fixed, init)
-    shape, dtype = np.shape(values), float_dtype([values, *fixed.values()])
-    axis, rank = _observation_axis(family, shape, axis)
-    layout = Layout(family, dtype, axis, shape[:rank], missing == "omit", num_groups)
-    if codes is not None and np.shape(codes) != (layout.num_rows,):
-        raise ValueError(
-            f"groups must have one label for each of the {layout.num_rows} observations along "
-            f"axis {axis}, but has shape {np.shape(codes)}."
-        )
+    is_function = callable(family) and not isinstance(family, type)
+    if is_function:
+        if fixed or num_categories is not None or event_ndims is not None:
+            raise ValueError(
+                "A model that is a function takes no fixed, num_categories or event_ndims. Put "
+                "them in the distribution that it returns."
+            )
+        layout, arrays = _read_function(family, values, init, prior, axis)
+    else:
+        layout, arrays = _read_family(family, values, fixed, init, axis, event_ndims)
+    layout = dataclasses.replace(layout, omits_missing=missing == "omit", num_groups=num_groups)
+    if codes is not None:
+        _check_groups(layout, codes)
     if weights is not None:
-        weights = cast_on_host(_shaped_weights(as_numbers(weights, "weights"), layout), dtype)
-    fixed, init = ({n: cast_on_host(v, dtype) for n, v in d.items()} for d in (fixed, init))
-    arrays = Arrays(cast_on_host(values, dtype), weights, codes, fixed, init)
+        weights = _per_observation("weights", weights, layout)
+    window = _read_truncation(truncation, layout)
+    if layout.event_shape and (window is not None or isinstance(values, Censored)):
+        raise ValueError(f"Censoring and truncation need a scalar law, which {layout.name} is not.")
+    values = jax.tree.map(lambda x: cast_on_host(x, layout.dtype), values)
+    arrays = arrays._replace(values=values, weights=weights, codes=codes, window=window)
+    if is_function:
+        return layout, arrays
+
     if family._has_categories:
         layout = dataclasses.replace(layout, num_categories=_categories(arrays, num_categories))
     elif num_categories is not None:
         raise ValueError(f"{family.__name__} has no categories. Leave num_categories out.")
     _check_named(layout, arrays)
+    if prior is not None:
+        known = {parameters.canonical(family._fields, name) for name in arrays.fixed}
+        free = [name for name in parameters.spellings(family._fields) if name not in known]
+        checked = read_prior(prior, family, _example(layout), free, layout.batch_shape)
+        arrays = arrays._replace(prior=checked)
     return layout, arrays
 
 
-def _observation_axis(family: type[Distribution], shape: Shape, axis: int) -> tuple[int, int]:
-    """Return the axis counted from the front, and the number of axes before the event's."""
-    event_ndims = family._event_ndims()
+def _shape_of(values: Any) -> Shape:
+    return values.shape if isinstance(values, Censored) else np.shape(values)
+
+
+def _read_family(
+    family: Any, values: Any, fixed: Any, init: Any, axis: int, event_ndims: int | None
+) -> tuple[Layout, Arrays]:
+    check_family(family)
+    fixed, init = _read_named(family, "fixed", fixed), _read_named(family, "init", init)
+    _check_free_parameters(family, fixed, init)
+    shape, dtype = _shape_of(values), float_dtype(jax.tree.leaves((values, fixed)))
+    name, own = family.__name__, family._event_ndims()
+    entry_ndims = (whole_number("event_ndims", event_ndims, own) or own) - own
+    axis, rank = _observation_axis(name, shape, axis, own + entry_ndims), len(shape) - own
+    layout = Layout(family, name, dtype, axis, shape[:rank], shape[rank:], False, None)
+    fixed, init = ({n: cast_on_host(v, dtype) for n, v in d.items()} for d in (fixed, init))
+    arrays = Arrays(values, None, None, fixed, init)
+    return dataclasses.replace(layout, entry_ndims=entry_ndims), arrays
+
+
+def _read_function(
+    function: Callable[[Any], Distribution], values: Any, init: Any, prior: Any, axis: int
+) -> tuple[Layout, Arrays]:
+    init = function_model.read_init(init)
+    shape, dtype = _shape_of(values), float_dtype(jax.tree.leaves((values, init)))
+    model, point, traced_prior = function_model.trace_model(function, init, prior, dtype)
+    law = jax.eval_shape(model, point)[1]
+    name, event, batch = type(law).__name__, law.event_shape, law.batch_shape
+    axis, rank = _observation_axis(name, shape, axis, len(event)), len(shape) - len(event)
+    is_joint = batch not in ((), (1,), (shape[axis],))
+    if shape[rank:] != event or (is_joint and not _stretches_to(batch, shape[:rank])):
+        raise ValueError(
+            f"The model's law has batch shape {batch} and event shape {event}, which do not line "
+            f"up with the data's shape {shape}."
+        )
+    layout = Layout(function_model.Point, name, dtype, axis, shape[:rank], event, False, None)
+    arrays = Arrays(values, None, None, {}, {"point": point}, None, traced_prior, model)
+    return dataclasses.replace(layout, is_joint=is_joint), arrays
+
+
+def _example(layout: Layout) -> dict[str, Any]:
+    """The shapes of one data set's leaves."""
+
+    def leaves() -> dict[str, Any]:
+        values = jnp.zeros((1, 1, *layout.event_shape), layout.dtype)
+        data = Observations(values, num_categories=layout.num_categories)
+        return {name: x[0] for name, x in layout.family._neutral_parameters(data).items()}
+
+    return jax.eval_shape(leaves)
+
+
+def _check_groups(layout: Layout, codes: Any) -> None:
+    if layout.is_joint:
+        raise ValueError("With groups, a model's law may vary only along the observation axis.")
+    if np.shape(codes) != (layout.num_rows,):
+        raise ValueError(
+            f"groups must have one label for each of the {layout.num_rows} observations along "
+            f"axis {layout.axis}, but has shape {np.shape(codes)}."
+        )
+
+
+def _read_truncation(truncation: Any, layout: Layout) -> Bounds | None:
+    if truncation is None:
+        return None
+    if not isinstance(truncation, tuple | list) or len(truncation) != 2:
+        raise ValueError(
+            f"truncation must be (low, high), with None for an open side, but got {truncation!r}."
+        )
+    low, high = (
+        None
+        if end is None or (isinstance(end, float) and end == far)
+        else _per_observation("truncation", end, layout)
+        for end, far in zip(truncation, (-math.inf, math.inf), strict=True)
+    )
+    if isinstance(low, np.ndarray) and isinstance(high, np.ndarray) and (low > high).any():
+        raise ValueError(f"truncation must have low below high, but got {truncation!r}.")
+    return None if low is None and high is None else Bounds(low, high)
+
+
+def _observation_axis(name: str, shape: Shape, axis: int, event_ndims: int) -> int:
+    """Return the axis counted from the front."""
     rank, axis = len(shape) - event_ndims, operator.index(axis)
     if rank < 1 or 0 in shape[rank:]:
         expected = ", ".join(["observations", "...", *["dimension"] * event_ndims])
-        raise ValueError(f"{family.__name__} fits data of shape ({expected}), but got {shape}.")
+        raise ValueError(f"{name} fits data of shape ({expected}), but got {shape}.")
     if not (0 <= axis < rank or -len(shape) <= axis < -event_ndims):
         note = f", and its last {event_ndims} hold one observation" if event_ndims else ""
         raise ValueError(
             f"axis={axis} is not an observation axis: the data has shape {shape}{note}."
         )
-    return axis % len(shape), rank
+    return axis % len(shape)
 
 
 def _stretches_to(shape: Shape, target: Shape) -> bool:
@@ -122,19 +197,22 @@ def _stretches_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
-def _shaped_weights(weights: Any, layout: Layout) -> Any:
-    """Give the weights the rank of the observations."""
-    shape, target = np.shape(weights), layout.observation_shape
+def _per_observation(what: str, given: Any, layout: Layout) -> Any:
+    """Read weights or bounds, and give them the rank of the observations."""
+    numbers = as_numbers(given, what)
+    shape, target = np.shape(numbers), layout.observation_shape
     if shape in ((), (layout.num_rows,)):
-        shape = tuple(np.size(weights) if i == layout.axis else 1 for i in range(len(target)))
-    elif shape[len(target) :] == (1,) * layout.family._event_ndims():
+        shape = tuple(np.size(numbers) if i == layout.axis else 1 for i in range(len(target)))
+    elif shape[len(target) :] == (1,) * len(layout.event_shape):
         shape = shape[: len(target)]
+    if len(shape) == len(target) - layout.entry_ndims:
+        shape += (1,) * layout.entry_ndims
     if len(shape) != len(target) or not _stretches_to(shape, target):
         raise ValueError(
-            f"weights must have shape ({layout.num_rows},), or the rank of the observations' shape "
-            f"{target} and broadcast to it, but has shape {np.shape(weights)}."
+            f"{what} must have shape ({layout.num_rows},), or the rank of the observations' shape "
+            f"{target} and broadcast to it, but has shape {np.shape(numbers)}."
         )
-    return np.reshape(weights, shape)
+    return cast_on_host(np.reshape(numbers, shape), layout.dtype)
 
 
 def _read_named(family: type[Distribution], argument: str, given: Any) -> dict[str, Any]:
@@ -156,7 +234,7 @@ def _check_free_parameters(family: type[Distribution], fixed: dict, init: dict) 
 
 def _check_named(layout: Layout, arrays: Arrays) -> None:
     """Check the shapes of `fixed` and `init`, and their values where those are concrete."""
-    size = layout.num_categories or np.shape(arrays.values)[-1]
+    size = layout.num_categories or _shape_of(arrays.values)[-1]
     for name, value in (arrays.fixed | arrays.init).items():
         constraint, is_fixed = layout.family._fields[name].constraint, name in arrays.fixed
         what = f"{layout.family.__name__}: {'fixed' if is_fixed else 'init'}[{name!r}]"
@@ -185,8 +263,10 @@ def _categories(arrays: Arrays, num_categories: int | None) -> int:
     given = [v.shape[-1] for v in (arrays.fixed | arrays.init).values() if v.ndim]
     if num_categories is not None or given:
         return whole_number("num_categories", num_categories, 1) or given[0]
-    if is_traced(arrays.values):
-        raise ValueError("The classes cannot be counted in traced data. Pass num_categories.")
+    if is_traced(arrays.values) or isinstance(arrays.values, Censored):
+        raise ValueError(
+            "The classes cannot be counted in traced or censored data. Pass num_categories."
+        )
     values = arrays.values
     xp = np if isinstance(values, np.ndarray) else jnp
     with jax.ensure_compile_time_eval():

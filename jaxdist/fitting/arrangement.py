@@ -1,30 +1,31 @@
 """Move a call's arrays from the user's layout to rows and columns, and results back."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.arrays import nan_unless, with_rank
+from jaxdist.core.arrays import first_that_holds, nan_unless, with_rank
+from jaxdist.core.constraints import Interval
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import GroupedObservations, Observations
+from jaxdist.core.observations import Bounds, GroupedObservations, Observations
 from jaxdist.core.parameters import canonical
-from jaxdist.fitting.arguments import Arrays, Layout
-
-
-class Problem(NamedTuple):
-    data: Observations
-    fixed: Leaves
-    init: Leaves
-    has_unlabelled_rows: Array | None = None
+from jaxdist.fitting import prior
+from jaxdist.fitting.censored import Censored
+from jaxdist.fitting.function_model import FunctionProblem
+from jaxdist.fitting.layout import Arrays, Layout
+from jaxdist.fitting.problem import Problem
 
 
 def _to_grid(x: Array, layout: Layout, event_ndims: int) -> Array:
     """Reshape to `(rows, columns, *event)`, where an axis that does not vary has length 1."""
     rank = len(layout.observation_shape)
-    x = jnp.moveaxis(with_rank(x, rank + event_ndims), layout.axis, 0)
+    x = jnp.moveaxis(with_rank(x.astype(layout.dtype), rank + event_ndims), layout.axis, 0)
+    if layout.is_joint:
+        x = jnp.broadcast_to(x, (layout.num_rows, *layout.column_shape, *x.shape[rank:]))
+        return x.reshape(math.prod(x.shape[:rank]), 1, *x.shape[rank:])
     if any(size != 1 for size in x.shape[1:rank]):
         x = jnp.broadcast_to(x, (len(x), *layout.column_shape, *x.shape[rank:]))
     return x.reshape(len(x), math.prod(x.shape[1:rank]), *x.shape[rank:])
@@ -52,7 +53,8 @@ def _presence(layout: Layout, data: Observations) -> Array | None:
     return jnp.stack(jnp.broadcast_arrays(*flags)).all(0) if flags else None
 
 
-def arrange(layout: Layout, arrays: Arrays) -> Problem:
+def _known_values(layout: Layout, arrays: Arrays) -> tuple[Leaves, Leaves, Leaves]:
+    """The fixed values per data set, those per observation, and the starts."""
     fixed, covariates, init = {}, {}, {}
     for given, value in arrays.fixed.items():
         name, value, event_ndims = _canonical(layout, given, value)
@@ -64,21 +66,67 @@ def arrange(layout: Layout, arrays: Arrays) -> Problem:
     for given, value in arrays.init.items():
         name, value, event_ndims = _canonical(layout, given, value)
         init[name] = _per_set(value, layout, event_ndims)
+    return fixed, covariates, init
 
-    values = _to_grid(arrays.values.astype(layout.dtype), layout, layout.family._event_ndims())
-    weights = arrays.weights
-    weights = None if weights is None else _to_grid(weights.astype(layout.dtype), layout, 0)
-    data = Observations(values, weights, None, covariates, layout.num_categories)
-    data = data.replace(present=_presence(layout, data))
-    if layout.num_groups is None:
-        return Problem(data, fixed, init)
 
-    codes = arrays.codes
-    labelled = (codes >= 0) & (codes < layout.num_groups) & (codes == jnp.floor(codes))
-    grouped = GroupedObservations.of(data, codes, labelled, layout.num_groups)
-    return Problem(
-        grouped, fixed, init, None if layout.omits_missing else data.any(~labelled[:, None]).any()
+def _observations(layout: Layout, arrays: Arrays, covariates: Leaves) -> Observations:
+    values = jax.tree.map(lambda x: _to_grid(x, layout, len(layout.event_shape)), arrays.values)
+    weights, window = jax.tree.map(
+        lambda x: _to_grid(x, layout, 0), (arrays.weights, arrays.window)
     )
+    data = Observations(values, weights, None, covariates, layout.num_categories, window=window)
+    if isinstance(values, Censored):
+        bounds = Bounds(values.lower, values.upper)
+        data = data.replace(values=values.lower, censoring=bounds, side=values._side)
+    return data.replace(present=_presence(layout, data))
+
+
+def _stand_ins(problem: Problem) -> Array:
+    """For each observation its exact value, or else a likely one within its bounds."""
+    data, support = problem.data, problem.support()
+    assert data.censoring is not None
+    assert isinstance(support, Interval)
+    exact = sum(end / 2 for end in data.censoring)
+    low, high = data.censoring
+    for first, last in (support.bounds_like(low), data.window or (None, None)):
+        low = low if first is None else jnp.maximum(low, first)
+        high = high if last is None else jnp.minimum(high, last)
+    inner = first_that_holds(
+        (jnp.isinf(high), low), (jnp.isinf(low), high), otherwise=low / 2 + high / 2
+    )
+    inner = jax.lax.stop_gradient(jnp.ceil(inner) if support.is_discrete else inner)
+    values = jnp.where(data.is_exact, exact, inner)
+    # A range as wide as the support says nothing, and borrows another observation's value.
+    is_usable = support.contains(values)
+    borrowed = data.spread(
+        data.maximum(jnp.where(is_usable, jax.lax.stop_gradient(values), -jnp.inf))
+    )
+    borrowed = jnp.where(support.contains(borrowed), borrowed, support.feasible_like(values))
+    return jnp.where(is_usable, values, borrowed)
+
+
+def arrange(layout: Layout, arrays: Arrays) -> tuple[Problem, Array | None]:
+    """Return the problem, and whether a row that counts has no label, if that can be."""
+    fixed, covariates, init = _known_values(layout, arrays)
+    data, has_unlabelled_rows = _observations(layout, arrays, covariates), None
+    if layout.num_groups is not None:
+        codes = arrays.codes
+        labelled = (codes >= 0) & (codes < layout.num_groups) & (codes == jnp.floor(codes))
+        has_unlabelled_rows = None if layout.omits_missing else data.any(~labelled[:, None]).any()
+        data = GroupedObservations.of(data, codes, labelled, layout.num_groups)
+
+    problem = Problem(layout.family, data, fixed, init, arrays.prior)
+    if arrays.model is not None:
+        joint_shape = layout.observation_shape if layout.is_joint else None
+        problem = FunctionProblem(
+            **vars(problem), model=arrays.model, axis=layout.axis, joint_shape=joint_shape
+        )
+    if arrays.prior.laws:
+        spread = prior.per_set(arrays.prior, layout.family, problem.neutral(), layout.batch_shape)
+        problem = problem.replace(prior=spread)
+    if data.censoring is not None:
+        problem = problem.replace(data=data.replace(values=_stand_ins(problem)))
+    return problem, has_unlabelled_rows
 
 
 def to_batch(tree: Any, layout: Layout) -> Any:

@@ -1,14 +1,15 @@
 """Work through many data sets a block at a time, so that each block stops when it is done."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import Observations
+from jaxdist.core.observations import GroupedObservations
+from jaxdist.fitting.prior import Prior
+from jaxdist.fitting.problem import Problem
 
 Result = TypeVar("Result")
 
@@ -28,21 +29,18 @@ def _block_width(num_sets: int, values_per_set: int) -> int:
     return num_sets if num_sets <= widest else next(exact, widest)
 
 
-def map_blocks(
-    function: Callable[[Observations, Leaves, Leaves], Result],
-    data: Observations,
-    fixed: Leaves,
-    init: Leaves,
-) -> Result:
+def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
     """Apply `function` to blocks of columns, and join its results along their first axis.
 
     Block `j` takes every `num_blocks`-th column from `j` on. A contiguous block of a sharded axis
     would lie on one device, and looping over those gathers all the data.
     """
-    num_sets = data.num_sets
+    data, num_sets = problem.data, problem.data.num_sets
+    if problem.has_statistics or isinstance(data, GroupedObservations):
+        return function(problem)
     width = _block_width(num_sets, data.values.size // max(num_sets, 1))
     if width == num_sets:
-        return function(data, fixed, init)
+        return function(problem)
     num_blocks = -(-num_sets // width)
 
     def split(x: Array, axis: int) -> Array:
@@ -56,10 +54,12 @@ def map_blocks(
 
     leaves, structure = jax.tree.flatten(data)
     by_column = {i: split(x, 1) for i, x in enumerate(leaves) if x.shape[1] == num_sets}
-    by_set = jax.tree.map(lambda x: split(x, 0), (fixed, init))
+    by_set = jax.tree.map(lambda x: split(x, 0), (problem.fixed, problem.init, problem.prior.laws))
 
-    def run(block: tuple[dict[int, Array], tuple[Leaves, Leaves]]) -> Result:
+    def run(block: tuple[dict[int, Array], Any]) -> Result:
         own = [block[0].get(i, shared) for i, shared in enumerate(leaves)]
-        return function(structure.unflatten(own), *block[1])
+        fixed, init, laws = block[1]
+        data, prior = jax.tree.unflatten(structure, own), Prior(laws, problem.prior.function)
+        return function(problem.replace(data=data, fixed=fixed, init=init, prior=prior))
 
     return jax.tree.map(join, lax.map(run, (by_column, by_set)))

@@ -28,7 +28,7 @@ def check_convergence(
     """
     if at.hessian is None:
         # Standardised coordinates have about unit curvature.
-        step, is_convex, curvature = -at.gradient, True, 1.0
+        step, is_convex, curvature = -at.gradient, jnp.array(True), jnp.ones_like(theta)
     else:
         step, is_convex = jax.vmap(newton_step)(at.gradient, at.hessian)
         curvature = abs(diagonal(at.hessian))

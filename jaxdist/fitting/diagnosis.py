@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxdist.core.arrays import is_traced
 from jaxdist.fitting import validity
-from jaxdist.fitting.arguments import Arrays, Layout
 from jaxdist.fitting.arrangement import arrange
+from jaxdist.fitting.censored import Censored
+from jaxdist.fitting.layout import Arrays, Layout
 from jaxdist.fitting.status import FitWarning, Status, count_statuses, describe_counts
 
 # With fewer distinct floats across its range, rounding adds over 0.3% to a data set's variance.
@@ -20,8 +21,17 @@ _COARSE = (
 )
 
 
+def _finite_bound(bounds: Censored) -> np.ndarray | None:
+    if not isinstance(bounds.lower, np.ndarray):
+        return None
+    return np.where(np.isfinite(bounds.lower), bounds.lower, bounds.upper)
+
+
 def loses_spread(original: Any, layout: Layout, arrays: Arrays) -> bool:
     """Whether rounding host data to float32 blurred the differences within some data set."""
+    if isinstance(original, Censored):
+        original, cast = (_finite_bound(bounds) for bounds in (original, arrays.values))
+        arrays = arrays._replace(values=cast)
     if not isinstance(original, np.ndarray) or layout.dtype != np.float32 or not original.size:
         return False
     if original.dtype == np.float32 or np.array_equal(original, arrays.values, equal_nan=True):
@@ -43,43 +53,52 @@ def loses_spread(original: Any, layout: Layout, arrays: Arrays) -> bool:
         return bool(np.any((high > low) & (high - low < _MIN_LEVELS * gap)))
 
 
-def _first_fault(layout: Layout, arrays: Arrays) -> str:
-    data, fixed, *_ = arrange(layout, jax.tree.map(jax.numpy.asarray, arrays))
-    for subject, values, constraint in validity.requirements(layout.family, data, fixed):
-        fails = ~constraint.contains(values) & (True if data.present is None else data.present)
+def _first_fault(layout: Layout, arrays: Arrays, first_row: int) -> str:
+    problem = arrange(layout, jax.tree.map(jax.numpy.asarray, arrays))[0]
+    present = True if problem.data.present is None else problem.data.present
+    for subject, values, constraint in validity.requirements(problem):
+        fails = ~constraint.contains(values) & present
         if not fails.any():
             continue
-        row = int(fails.argmax())
-        value = np.asarray(values[min(row, len(values) - 1), 0])
-        fault = f"the {subject} at index {row} is {value!s}"
+        row, column = np.argwhere(fails)[0]
+        value = np.asarray(values[min(row, len(values) - 1), min(column, values.shape[1] - 1)])
+        fault = f"the {subject} at index {first_row + row} is {value!s}"
         if np.isnan(value).any():
             return f'{fault}. Pass missing="omit" to leave out missing values.'
         if subject == "value" and (value == 0).any():
             fault += ", and a zero cannot be fitted"
         return f"{fault}. Each {subject} must be {constraint}."
-    return "a fixed parameter is not valid."
+    return "a fixed parameter or a prior's parameter is not valid."
 
 
-def _cause(status: Status, layout: Layout, arrays: Arrays) -> str:
+def _cause(status: Status, layout: Layout, arrays: Arrays, first_row: int) -> str:
     if status == Status.EMPTY:
         return "the data is empty, or all of it is missing or has weight zero."
     if status == Status.INVALID_DATA:
-        return _first_fault(layout, arrays)
+        return _first_fault(layout, arrays, first_row)
+    if arrays.model is not None or arrays.prior:
+        return (
+            "there is no maximum, or the likelihood or prior is zero or NaN where the ascent "
+            "begins. Check that the model allows every value, and try another init."
+        )
     return (
         "the likelihood has no maximum. The data is constant, or has too few distinct values or "
         "too many ties. Add data, or hold a parameter with fixed=."
     )
 
 
-def report(statuses: Any, layout: Layout, arrays: Arrays, is_coarse: bool) -> None:
+def report(
+    statuses: Any, layout: Layout, arrays: Arrays, is_coarse: bool, first_row: int = 0
+) -> None:
     """Raise for a single data set that has no fit, and else give at most one warning."""
-    family, notes = layout.family.__name__, [_COARSE] * is_coarse
+    family, notes = layout.name, [_COARSE] * is_coarse
     statuses = np.zeros(0, int) if is_traced(statuses) else _on_this_host(statuses)
     if statuses.ndim == 0 and statuses > Status.MAX_STEPS and not is_traced(arrays):
         if is_coarse:
             warnings.warn(_COARSE, FitWarning, stacklevel=3)
         status = Status(int(statuses))
-        raise ValueError(f"Cannot fit {family} ({status.name}): {_cause(status, layout, arrays)}")
+        cause = _cause(status, layout, arrays, first_row)
+        raise ValueError(f"Cannot fit {family} ({status.name}): {cause}")
     if statuses.max(initial=0) > Status.BOUNDARY:
         counts = count_statuses(statuses)
         failed = sum(count for status, count in counts.items() if status > Status.BOUNDARY)

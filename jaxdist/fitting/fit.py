@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import jax
@@ -10,13 +10,15 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxdist.core.arrays import as_numbers, is_traced, nan_unless
+from jaxdist.core.arrays import is_traced, nan_unless
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.parameters import spellings
-from jaxdist.fitting import diagnosis, labels
-from jaxdist.fitting.arguments import Arrays, Layout, read_arguments, whole_number
-from jaxdist.fitting.arrangement import Problem, arrange, to_batch, to_observations
+from jaxdist.core.sharding import with_auto_axes
+from jaxdist.fitting import diagnosis, labels, uncertainty
+from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
+from jaxdist.fitting.arrangement import arrange
+from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.implicit import solve_all
+from jaxdist.fitting.layout import Arrays, Layout
 from jaxdist.fitting.loop import Settings
 from jaxdist.fitting.result import FitResult
 from jaxdist.fitting.solver import Solution
@@ -24,7 +26,7 @@ from jaxdist.fitting.status import Status
 
 
 def fit(
-    family: type[Distribution],
+    family: type[Distribution] | Callable[[Any], Distribution],
     data: Any,
     *,
     axis: int = 0,
@@ -33,17 +35,21 @@ def fit(
     num_groups: int | None = None,
     missing: Literal["invalid", "omit"] = "invalid",
     fixed: Mapping[str, Any] | None = None,
+    prior: Any = None,
+    truncation: tuple[Any, Any] | None = None,
     num_categories: int | None = None,
-    init: Mapping[str, Any] | None = None,
+    event_ndims: int | None = None,
+    init: Any = None,
     optimizer: optax.GradientTransformation | None = None,
     max_steps: int | None = None,
     tol: float | None = None,
+    stderr: bool = False,
 ) -> FitResult:
-    """Fit a family to one data set or a batch of them, by maximum likelihood.
+    """Fit a family to one data set or a batch of them, by maximum likelihood or MAP.
 
     Args:
-        family: A class such as `jd.Gamma`.
-        data: Of shape `(n, *batch, *event)`, as `sample` returns it.
+        family: A class such as `jd.Gamma`, or a function from parameters to a distribution.
+        data: Of shape `(n, *batch, *event)`, as `sample` returns it, or `Censored`.
         axis: The observation axis. The other axes before the event's are separate data sets.
         weights: Frequency weights, along `axis` or with the data's rank. A value with weight
             zero is ignored whatever it holds.
@@ -52,13 +58,20 @@ def fit(
         missing: "omit" drops NaN values and missing labels. By default a NaN makes its data set
             invalid, and a missing label is an error.
         fixed: Known parameters. One that differs by data set or observation has the data's rank.
+        prior: Distributions by parameter name, or a function from one data set's parameters to a
+            log density. The fit is then the posterior's mode in those parameters.
+        truncation: `(low, high)`, the range outside which values could not be seen. Each end is
+            None, or is shaped like `weights`. The result is the law before truncation.
         num_categories: The number of classes, which is otherwise read from concrete data.
-        init: Starting values for some parameters, one for all or one per data set.
+        event_ndims: How many last axes make one observation of an `Independent` law.
+        init: Starting values for some parameters, one for all or one per data set. A function
+            needs it, and there it is any pytree.
         optimizer: Any optax optimizer. By default a closed form is used where there is one, and
             `newton()` elsewhere.
         max_steps: By default 200 for `newton()` and 10,000 for other optimizers.
         tol: The distance from the maximum at which to stop, in standard deviations of one
             observation. Zero runs all of `max_steps`.
+        stderr: Whether to find standard errors, which `covariance` and `interval` need too.
 
     Raises:
         ValueError: For a bad argument, or outside `jit` for a single data set that has no fit.
@@ -71,39 +84,63 @@ def fit(
     >>> result.groups.tolist(), result.params["loc"].tolist()
     (['a', 'b'], [2.0, 12.0])
     """
-    if not (isinstance(family, type) and issubclass(family, Distribution)):
-        raise TypeError(f"family must be a class such as jd.Normal, but got {family!r}.")
-    settings = _settings(optimizer, max_steps, tol)
-    values, num_groups = as_numbers(data, "data"), whole_number("num_groups", num_groups, 1)
+    result, diagnose = attempt(
+        family,
+        data,
+        axis=axis,
+        weights=weights,
+        groups=groups,
+        num_groups=num_groups,
+        missing=missing,
+        fixed=fixed,
+        prior=prior,
+        truncation=truncation,
+        num_categories=num_categories,
+        event_ndims=event_ndims,
+        init=init,
+        optimizer=optimizer,
+        max_steps=max_steps,
+        tol=tol,
+        stderr=stderr,
+    )
+    diagnose()
+    return result
+
+
+def attempt(
+    family: Any,
+    data: Any,
+    *,
+    groups: Any = None,
+    num_groups: int | None = None,
+    optimizer: Any = None,
+    max_steps: int | None = None,
+    tol: float | None = None,
+    stderr: bool = False,
+    **options: Any,
+) -> tuple[FitResult, Callable[[], None]]:
+    """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
+    settings = read_settings(optimizer, max_steps, tol)
+    values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
     if groups is None and num_groups is not None:
         raise ValueError("num_groups was given without groups.")
     codes, names = (None, None) if groups is None else labels.encode(groups, num_groups)
     if names is not None and not len(names.values):
         raise ValueError("groups holds no labels: it is empty, or every label is missing.")
-    layout, arrays = read_arguments(
-        family,
-        values,
-        weights,
-        codes,
-        fixed,
-        init,
-        axis=axis,
-        missing=missing,
-        num_groups=None if names is None else len(names.values),
-        num_categories=num_categories,
-    )
-    result, has_unlabelled_rows = _compiled_fit(layout, settings, arrays)
+    num_groups = None if names is None else len(names.values)
+    layout, arrays = read_arguments(family, values, codes=codes, num_groups=num_groups, **options)
+    result, has_unlabelled_rows = compiled_fit(layout, settings, bool(stderr), arrays)
     is_coarse = diagnosis.loses_spread(values, layout, arrays)
     if not is_traced(has_unlabelled_rows) and has_unlabelled_rows:
         raise ValueError(
             'Some labels in groups are missing or out of range. Pass missing="omit" to leave '
             "those rows out."
         )
-    diagnosis.report(result.status, layout, arrays, is_coarse)
-    return result if names is None else dataclasses.replace(result, _labels=names)
+    diagnose = functools.partial(diagnosis.report, result.status, layout, arrays, is_coarse)
+    return result if names is None else dataclasses.replace(result, _labels=names), diagnose
 
 
-def _settings(optimizer: Any, max_steps: Any, tol: Any) -> Settings:
+def read_settings(optimizer: Any, max_steps: Any, tol: Any) -> Settings:
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(f"optimizer must be like optax.adam(0.05), but got {optimizer!r}.")
     if tol is not None and not float(tol) >= 0:
@@ -111,38 +148,22 @@ def _settings(optimizer: Any, max_steps: Any, tol: Any) -> Settings:
     return Settings(optimizer, whole_number("max_steps", max_steps, 0), tol and float(tol))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _compiled_fit(
-    layout: Layout, settings: Settings, arrays: Arrays
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def compiled_fit(
+    layout: Layout, settings: Settings, stderr: bool, arrays: Arrays
 ) -> tuple[FitResult, Array | None]:
-    problem = arrange(layout, arrays)
-    solution = solve_all(layout.family, settings, problem.data, problem.fixed, problem.init)
-    if problem.has_unlabelled_rows is not None:
+    return with_auto_axes(functools.partial(_fit_arrays, layout, settings, stderr), arrays)
+
+
+def _fit_arrays(
+    layout: Layout, settings: Settings, stderr: bool, arrays: Arrays
+) -> tuple[FitResult, Array | None]:
+    problem, has_unlabelled_rows = arrange(layout, arrays)
+    solution = solve_all(settings, problem)
+    if has_unlabelled_rows is not None:
         # Such a row might belong to any group.
-        spoiled = problem.has_unlabelled_rows
-        status = jnp.where(spoiled, Status.INVALID_DATA, solution.status).astype(jnp.int32)
-        solution = Solution(*nan_unless(~spoiled, solution[:2]), status, solution.num_steps)  # type: ignore[call-arg]
-    return _result(layout, problem, solution), problem.has_unlabelled_rows
-
-
-def _result(layout: Layout, problem: Problem, solution: Solution) -> FitResult:
-    family, data, fitted = layout.family, problem.data, solution.leaves
-    leaves, neutral = fitted | problem.fixed, family._neutral_parameters(data)
-    unknown = {name: neutral[name] * jnp.nan for name in data.covariates}
-    law = family._from_leaves(**to_batch(leaves | unknown, layout))
-    distribution, template = law, None
-    if data.covariates:
-        per_row = to_observations(data.spread(leaves) | data.covariates, layout)
-        distribution, template = family._from_leaves(**per_row), law
-    first_names = [group[0] for name, group in spellings(family._fields).items() if name in fitted]
-    return FitResult(
-        distribution,
-        {name: getattr(law, name) for name in first_names},
-        *to_batch(
-            (solution.log_likelihood, data.size(), solution.num_steps, solution.status), layout
-        ),
-        _template=template,
-        _varying=tuple(data.covariates),
-        _num_parameters=family._chart(neutral, tuple(fitted)).size if fitted else 0,
-        _batch_rank=len(layout.batch_shape),
-    )
+        leaves, total = nan_unless(~has_unlabelled_rows, solution[:2])
+        status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, solution.status)
+        solution = Solution(leaves, total, status.astype(jnp.int32), solution.num_steps)
+    directions = uncertainty.directions(problem, solution) if stderr else None
+    return assemble(layout, problem, solution, problem.data.size(), directions), has_unlabelled_rows

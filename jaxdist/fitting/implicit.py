@@ -13,101 +13,93 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import nan_unless, select
-from jaxdist.core.distribution import Distribution
+from jaxdist.core.coordinates import Chart
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import GroupedObservations, Observations
-from jaxdist.fitting import validity
+from jaxdist.fitting import kinks
 from jaxdist.fitting.blocks import map_blocks
 from jaxdist.fitting.loop import Settings
 from jaxdist.fitting.newton import newton_step
-from jaxdist.fitting.objective import by_autodiff, gradient_of, mean_log_likelihood
-from jaxdist.fitting.solver import Solution, free_names, has_statistics, solve
-from jaxdist.fitting.start import with_mean_covariates
+from jaxdist.fitting.objective import Evaluation, by_autodiff, gradient_of, likelihood_in, loss_in
+from jaxdist.fitting.problem import Problem
+from jaxdist.fitting.solver import Solution, solve
 from jaxdist.fitting.status import Status
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import keep_rule
 
 
-def solve_all(
-    family: type[Distribution], settings: Settings, data: Observations, fixed: Leaves, init: Leaves
-) -> Solution:
-    """Parameters in which the likelihood is not smooth come first, and then count as fixed."""
-    free, neutral = free_names(family, data, fixed), family._neutral_parameters(data)
-    exact = {
-        # Bad data gives a bad estimate. With a harmless one the data gets its own status.
-        name: select(family._fields[name].constraint.contains(value), value, neutral[name])
-        for name, value in family._nonsmooth_estimates(data, fixed).items()
-        if name in free
-    }
-    solution = _solve_smooth(family, settings, data, fixed | exact, init)
+def solve_all(settings: Settings, problem: Problem) -> Solution:
+    """Parameters that are order statistics come first, and then count as fixed."""
+    exact = kinks.order_statistics(problem)
+    solution = _solve(settings, problem.replace(fixed=problem.fixed | exact))
     exact = nan_unless(solution.status <= Status.MAX_STEPS, exact)
     return solution._replace(leaves=solution.leaves | exact)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _solve_smooth(
-    family: type[Distribution], settings: Settings, data: Observations, fixed: Leaves, init: Leaves
-) -> Solution:
-    solve_block = functools.partial(solve, family, settings)
-    if has_statistics(family, data) or isinstance(data, GroupedObservations):
-        return solve_block(data, fixed, init)
-    return map_blocks(solve_block, data, fixed, init)
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve(settings: Settings, problem: Problem) -> Solution:
+    return map_blocks(functools.partial(solve, settings), problem)
 
 
-def _harmless(
-    family: type[Distribution], usable: Array, data: Observations, fixed: Leaves
-) -> tuple[Observations, Leaves]:
-    """Replace what is ignored or unfitted, since a zero cotangent times NaN is still NaN."""
-    neutral = family._neutral_parameters(data)
-    fixed = select(usable, fixed, {name: neutral[name] for name in fixed})
-    kept = data.spread(usable) if data.present is None else data.spread(usable) & data.present
-    covariates = {n: select(kept, v, data.spread(neutral[n])) for n, v in data.covariates.items()}
-    weights = None if data.weights is None else jnp.where(kept, data.weights, 0)
-    data = data.replace(present=kept, weights=weights, covariates=covariates)
-    filler = validity.data_support(family, data, fixed).feasible_like(data.values)
-    return data.replace(values=select(kept, data.values, filler)), fixed
+@_solve.defjvp
+def _solve_jvp(settings: Settings, primals: Any, tangents: Any) -> tuple[Solution, Solution]:
+    solution = keep_rule(functools.partial(_solve, settings))(*primals)
+    usable, neutral = solution.status <= Status.MAX_STEPS, primals[0].neutral()
+    fitted = {name: select(usable, value, neutral[name]) for name, value in solution.leaves.items()}
+    problem, move = jax.jvp(lambda problem: problem.harmless(usable), primals, tangents)
+    constant: Any = np.zeros(usable.shape, jax.dtypes.float0)
+    return solution, Solution(*_moves(problem, move, fitted), constant, constant)
 
 
-@_solve_smooth.defjvp
-def _solve_smooth_jvp(
-    family: type[Distribution], settings: Settings, primals: Any, tangents: Any
-) -> tuple[Solution, Solution]:
-    solution = keep_rule(functools.partial(_solve_smooth, family, settings))(*primals)
-    usable, neutral = solution.status <= Status.MAX_STEPS, family._neutral_parameters(primals[0])
-    fitted = {
-        n: select(usable, solution.leaves[n], neutral[n]) for n in neutral if n in solution.leaves
-    }
-    (data, fixed), moves = jax.jvp(
-        functools.partial(_harmless, family, usable), primals[:2], tangents[:2]
-    )
-
-    def total(data: Observations, fixed: Leaves) -> Array:
-        return data.count() * mean_log_likelihood(family, data, fixed | fitted)
-
-    # The score is zero, so the parameters' own movement does not change the likelihood.
-    total_move = jax.jvp(total, (data, fixed), moves)[1]
-    leaf_moves = _parameter_moves(family, fitted, (data, fixed), moves) if fitted else {}
-    constant = np.zeros(usable.shape, jax.dtypes.float0)
-    return solution, Solution(leaf_moves, total_move, constant, constant)  # type: ignore[arg-type]
-
-
-def _parameter_moves(family: type[Distribution], fitted: Leaves, inputs: Any, moves: Any) -> Leaves:
-    data, fixed = inputs
-    chart = family._chart(with_mean_covariates(data, fixed) | fitted, tuple(fitted))
+def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Array]:
+    """How the fitted parameters and the log-likelihood follow a move of the problem."""
+    if not fitted:
+        return {}, jax.jvp(
+            lambda p: p.data.count() * p.mean_log_likelihood(p.data, p.fixed), (problem,), (move,)
+        )[1]
+    start = problem.known() | fitted
+    chart = problem.chart(start)
     theta = chart.locate({})
 
-    def loss(data: Observations, fixed: Leaves, theta: Array) -> Array:
-        return -mean_log_likelihood(family, data, fixed | chart.values(theta))
+    def score(problem: Problem) -> Array:
+        return gradient_of(loss_in(chart, start, problem, problem.data), theta)[0]
 
-    def score(data: Observations, fixed: Leaves) -> Array:
-        return gradient_of(functools.partial(loss, data, fixed), theta)[0]
+    def total(problem: Problem, theta: Array) -> Array:
+        return problem.data.count() * likelihood_in(chart, start, problem, problem.data)(theta)
 
-    _, gradient, hessian = by_autodiff(functools.partial(loss, *inputs))(theta)
+    at = by_autodiff(loss_in(chart, start, problem, problem.data))(theta)
+    is_held, held_move = _held_moves(problem, move, chart, fitted, at)
     # A coordinate at an edge stays there, and the others move as if it were fixed.
-    step = jax.vmap(newton_step)(*jax.lax.stop_gradient((gradient, hessian)))[0]
-    is_free = ~chart.runs_off(theta, step) & (linalg.diagonal(hessian) != 0)
+    step = jax.vmap(newton_step)(*jax.lax.stop_gradient(at[1:]))[0]
+    runs_off = chart.runs_off(theta, step) & ~is_held.any(-1, keepdims=True)
+    is_free = ~is_held & ~runs_off & (linalg.diagonal(at.hessian) != 0)
     both_free = is_free[:, None] & is_free[:, :, None]
-    inverse = jnp.linalg.inv(jnp.where(both_free, hessian, linalg.identity_like(hessian)))
-    score_move = jax.jvp(score, inputs, moves)[1]
-    theta_move = -linalg.matvec(jnp.where(both_free, inverse, 0), score_move)
-    return jax.jvp(chart.values, (theta,), (theta_move,))[1]
+    inverse = jnp.linalg.inv(jnp.where(both_free, at.hessian, linalg.identity_like(at.hessian)))
+    score_move = jax.jvp(score, (problem,), (move,))[1]
+    if not problem.has_own_chart:
+        score_move += linalg.matvec(at.hessian, held_move)
+    theta_move = held_move - linalg.matvec(jnp.where(both_free, inverse, 0), score_move)
+    leaf_moves = jax.jvp(chart.values, (theta,), (theta_move,))[1]
+    if problem.prior or problem.kinked:
+        return leaf_moves, jax.jvp(total, (problem, theta), (move, theta_move))[1]
+    # The likelihood's score is zero, so the parameters' own movement does not change it.
+    return leaf_moves, jax.jvp(lambda problem: total(problem, theta), (problem,), (move,))[1]
+
+
+def _held_moves(
+    problem: Problem, move: Problem, chart: Chart, fitted: Leaves, at: Evaluation
+) -> tuple[Array, Array]:
+    """The coordinates that sit on a kink or a wall, and move with it."""
+    if problem.has_own_chart:
+        return jnp.zeros(at.gradient.shape, bool), jnp.zeros_like(at.gradient)
+    heading = chart.values(-at.gradient / abs(linalg.diagonal(at.hessian)))
+
+    def position(problem: Problem) -> tuple[Array, Array]:
+        held, points = kinks.anchors(problem, fitted, jax.lax.stop_gradient(heading))
+        # Only parameters with a coordinate for each entry can be held.
+        masks = [
+            held[n].reshape(len(held[n]), -1)[:, : c.size] for n, c in chart.coordinates.items()
+        ]
+        return chart.locate(points), jnp.concatenate(masks, -1)
+
+    _, held_move, is_held = jax.jvp(position, (problem,), (move,), has_aux=True)
+    return is_held, jnp.where(is_held, held_move, 0)

@@ -12,11 +12,11 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import first_that_holds, select
 from jaxdist.core.coordinates import Chart
-from jaxdist.core.observations import GroupedObservations, Observations
-from jaxdist.core.statistics import Statistics
+from jaxdist.core.observations import GroupedObservations
 from jaxdist.fitting.convergence import check_convergence
 from jaxdist.fitting.newton import newton, rounding_of
 from jaxdist.fitting.objective import Evaluation, Objective
+from jaxdist.fitting.problem import Reduced, count_of
 from jaxdist.fitting.status import Status
 
 _SETS = "jaxdist_data_sets"
@@ -54,7 +54,7 @@ class Ascent(NamedTuple):
     num_steps: Array
 
 
-class _State(NamedTuple):
+class State(NamedTuple):
     best: Ascent
     theta: Array
     optimizer_state: Any
@@ -88,7 +88,7 @@ def _value_fn(objective: Objective, is_running: Array) -> Callable[[Array], Arra
 
 
 def _update(
-    settings: Settings, objective: Objective, at: Evaluation, state: _State, moves: Array
+    settings: Settings, objective: Objective, at: Evaluation, state: State, moves: Array
 ) -> tuple[Array, Any]:
     def one(at: Evaluation, theta: Array, optimizer_state: Any) -> tuple[Array, Any]:
         extra = {"value": at.value, "grad": at.gradient, "value_fn": _value_fn(objective, moves)}
@@ -102,9 +102,9 @@ def _update(
     return state.theta + updates.astype(state.theta.dtype), new_state
 
 
-def _step(
-    objective: Objective, chart: Chart, count: Array, settings: Settings, state: _State
-) -> _State:
+def take_step(
+    objective: Objective, chart: Chart, count: Array, settings: Settings, state: State
+) -> State:
     best, theta, at = state.best, state.theta, objective(state.theta)
     if not settings.is_newton and chart.size > _MAX_HESSIAN_SIZE:
         at = at._replace(hessian=None)
@@ -115,7 +115,7 @@ def _step(
     has_converged &= is_finite & (at.value <= best.loss + 0.1)
     has_diverged = is_best & (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
     is_lost = ~is_finite & (best.loss == jnp.inf)
-    has_diverged |= is_lost & (theta == 0).all(-1)
+    has_diverged |= (is_lost & (theta == 0).all(-1)) | (at.value == -jnp.inf)
 
     may_step = state.step_count < settings.step_limit
     finishes = has_converged & can_finish & may_step
@@ -131,7 +131,7 @@ def _step(
         (has_converged, Status.CONVERGED),
         otherwise=Status.MAX_STEPS,
     ).astype(jnp.int32)
-    reached = Ascent(*point, status, state.step_count + finishes)
+    reached = Ascent(point[0], point[1], status, state.step_count + finishes)
 
     is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
     is_running &= jnp.isfinite(theta).all(-1)
@@ -141,39 +141,45 @@ def _step(
         # From a start where the likelihood overflows, fall back toward the family's own.
         return select(is_running & ~is_lost, moved, (theta / 2, state.optimizer_state))
 
-    moved = lax.cond(is_running.any(), move, lambda: (theta, state.optimizer_state))
+    theta, optimizer_state = lax.cond(
+        is_running.any(), move, lambda: (theta, state.optimizer_state)
+    )
     best = select(state.is_running, reached, best)
-    return _State(best, *moved, is_running, state.step_count + 1)
+    return State(best, theta, optimizer_state, is_running, state.step_count + 1)
+
+
+def first_state(theta: Array, is_fittable: Array, settings: Settings) -> State:
+    zeros = jnp.zeros(len(theta), jnp.int32)
+    unseen = Ascent(theta, jnp.full(len(theta), jnp.inf, theta.dtype), zeros, zeros)
+    optimizer_state = jax.vmap(settings.transformation.init)(theta)
+    return State(unseen, theta, optimizer_state, is_fittable, jnp.int32(0))
 
 
 def ascend(
     objective_of: Callable[[Any], Objective],
-    data: Observations | Statistics,
+    data: Reduced,
     chart: Chart,
     theta: Array,
     is_fittable: Array,
     settings: Settings,
+    may_narrow: bool,
 ) -> Ascent:
     """Run the optimizer from `theta` until every fittable data set has a status."""
-    count = data.count if isinstance(data, Statistics) else data.count()
-    zeros = jnp.zeros(len(theta), jnp.int32)
-    unseen = Ascent(theta, jnp.full(len(theta), jnp.inf, theta.dtype), zeros, zeros)
-    optimizer_state = jax.vmap(settings.transformation.init)(theta)
-    first = _State(unseen, theta, optimizer_state, is_fittable, jnp.int32(0))
+    count, first = count_of(data), first_state(theta, is_fittable, settings)
 
-    def run(objective: Objective, goes_on: Callable[[Array], Array], state: _State) -> _State:
-        step = functools.partial(_step, objective, chart, count, settings)
+    def run(objective: Objective, goes_on: Callable[[Array], Array], state: State) -> State:
+        step = functools.partial(take_step, objective, chart, count, settings)
         return lax.while_loop(lambda state: goes_on(state.is_running), step, state)
 
     whole = objective_of(data)
-    if not isinstance(data, GroupedObservations) or not _is_worth_narrowing(data):
+    if not (may_narrow and isinstance(data, GroupedObservations) and _is_worth_narrowing(data)):
         return run(whole, jnp.any, first).best
 
     # The last few groups can take many more steps than the rest, so they finish on their own
     # rows. The two phases share one loop body, which is compiled once.
     capacity = len(data.values) // _NARROWING
 
-    def phase(is_late: Array, state: _State) -> _State:
+    def phase(is_late: Array, state: State) -> State:
         narrow = objective_of(data.rows_of(state.is_running, capacity))
         return run(
             lambda theta: lax.cond(is_late, narrow, whole, theta),

@@ -1,4 +1,4 @@
-"""The loss that optimizers see: each data set's mean negative log-likelihood, in a chart."""
+"""The loss that optimizers see: each data set's negative log posterior per observation."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.coordinates import Chart, Location
-from jaxdist.core.distribution import Distribution
+from jaxdist.core.coordinates import Chart, Shift
+from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Statistics
+from jaxdist.fitting.problem import Problem, Reduced
 
 
 class Evaluation(NamedTuple):
@@ -22,15 +23,6 @@ class Evaluation(NamedTuple):
 
 
 Objective = Callable[[Array], Evaluation]
-
-
-def mean_log_likelihood(
-    family: type[Distribution], data: Observations | Statistics, leaves: Leaves
-) -> Array:
-    if isinstance(data, Statistics):
-        return family._from_leaves(**leaves)._mean_log_prob(data)  # type: ignore[attr-defined]
-    law = family._from_leaves(**(data.spread(leaves) | data.covariates))
-    return data.mean(law.log_prob(data.values))
 
 
 def gradient_of(loss: Callable[[Array], Array], theta: Array) -> tuple[Array, Array]:
@@ -65,17 +57,78 @@ def _by_expansion(expand: Expand, chart: Chart, start: Leaves) -> Objective:
     return evaluate
 
 
+def _standardised(data: Observations, origin: Array, unit: Array) -> Observations:
+    origin, unit = data.spread((origin, unit))
+
+    def convert(x: Array) -> Array:
+        largest = jnp.finfo(x.dtype).max
+        return jnp.where(jnp.isinf(x), x, jnp.clip((x - origin) / unit, -largest, largest))
+
+    covariates = dict(data.covariates)
+    if "loc" in covariates:
+        covariates["loc"] = convert(covariates["loc"])
+    if "scale" in covariates:
+        covariates["scale"] /= unit
+    values, censoring, window = jax.tree.map(convert, (data.values, data.censoring, data.window))
+    return data.replace(values=values, censoring=censoring, window=window, covariates=covariates)
+
+
+def likelihood_in(
+    chart: Chart, start: Leaves, problem: Problem, data: Reduced
+) -> Callable[[Array], Array]:
+    """The mean log-likelihood as a function of the coordinates."""
+    if isinstance(data, Statistics) or not problem.family._is_location_scale:
+        return lambda theta: problem.mean_log_likelihood(data, problem.fixed | chart.values(theta))
+
+    # In the start's own units, the location is not limited by its rounding far from zero, and
+    # second derivatives cannot overflow with the scale.
+    origin, unit = jax.lax.stop_gradient((start["loc"], start["scale"]))
+    standard = _standardised(data, origin, unit)
+    log_jacobian = jnp.log(unit)
+    if data.censoring is not None:
+        log_jacobian *= data.mean(data.is_exact.astype(unit.dtype))
+    location = chart.coordinates.get("loc")
+    if isinstance(location, Shift):
+        centred = Shift(location.origin - origin, location.unit)
+        chart = dataclasses.replace(chart, coordinates=chart.coordinates | {"loc": centred})
+        origin = jnp.zeros_like(origin)
+
+    def likelihood(theta: Array) -> Array:
+        leaves = problem.fixed | chart.values(theta)
+        if "loc" in leaves:
+            leaves["loc"] = (leaves["loc"] - origin) / unit
+        if "scale" in leaves:
+            leaves["scale"] /= unit
+        return problem.mean_log_likelihood(standard, leaves) - log_jacobian
+
+    return likelihood
+
+
+def loss_in(
+    chart: Chart, start: Leaves, problem: Problem, data: Reduced
+) -> Callable[[Array], Array]:
+    likelihood = likelihood_in(chart, start, problem, data)
+    return lambda theta: -likelihood(theta) - problem.prior_share(data, chart.values(theta))
+
+
+def _expansion(problem: Problem, start: Leaves, data: Reduced) -> Expand | None:
+    if isinstance(data, Observations):
+        allows_censoring = data.side is None or data.side in problem.family._expanded_censoring
+        needs_statistics = issubclass(problem.family, ExponentialFamily)
+        if data.covariates or data.window or needs_statistics or not allows_censoring:
+            return None
+    return problem.family._expansion(data, start, problem.free) if problem.has_own_chart else None
+
+
 def objective_for(
-    family: type[Distribution], chart: Chart, start: Leaves, data: Observations | Statistics
+    chart: Chart, start: Leaves, problem: Problem, data: Reduced, may_expand: bool = True
 ) -> Objective:
     """The fastest route that the family offers. `start` holds the fixed parameters too."""
-    if isinstance(data, Statistics) or not data.covariates:
-        expand = family._expansion(data, start, tuple(chart.coordinates))
-        if expand is not None:
-            return _by_expansion(expand, chart, start)
-    location = chart.coordinates.get("loc")
-    if isinstance(location, Location) and isinstance(data, Observations):
-        data = data.replace(values=data.values - data.spread(location.origin))
-        centred = Location(jnp.zeros_like(location.origin), location.unit)
-        chart = dataclasses.replace(chart, coordinates=chart.coordinates | {"loc": centred})
-    return by_autodiff(lambda t: -mean_log_likelihood(family, data, start | chart.values(t)))
+    expand = _expansion(problem, start, data) if may_expand else None
+    if expand is None:
+        return by_autodiff(loss_in(chart, start, problem, data))
+    of_data = _by_expansion(expand, chart, start)
+    if not problem.prior:
+        return of_data
+    of_prior = by_autodiff(lambda theta: -problem.prior_share(data, chart.values(theta)))
+    return lambda theta: jax.tree.map(jnp.add, of_data(theta), of_prior(theta))

@@ -1,18 +1,22 @@
 """What a fit returns."""
 
 import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.special import ndtri
 
 from jaxdist.core.arrays import is_traced
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.parameters import canonical
+from jaxdist.distributions.composed.independent import Independent
 from jaxdist.fitting.labels import Labels
 from jaxdist.fitting.status import Status, count_statuses, describe_counts
+from jaxdist.special.linalg import norm
 
 _ROWS_AT_EACH_END = 5
 
@@ -29,25 +33,36 @@ class FitResult:
     Attributes:
         distribution: The fitted law. If a fixed value differs by observation there is one law
             per observation, lined up with the data.
-        params: The fitted parameters, under their first constructor name.
-        log_likelihood: The weighted sum of `log_prob` at those parameters.
+        params: The fitted parameters, under their first constructor name. For a model that is
+            a function they mirror `init`.
+        log_likelihood: The weighted sum of `log_prob` at those parameters, without the prior.
         num_observations: The number of values used, or their total weight.
         num_steps: The optimizer's steps, which is zero for a closed form.
         status: The `Status` of each data set, as integers.
+        stderr: With `stderr=True`, the standard errors, laid out as `params`. They are NaN unless
+            the status is `CONVERGED`, and for a parameter in which the likelihood is not smooth.
+        covariance: Likewise, the matrix over the entries of `params` in the order of its leaves.
+        collapsed: For a mixture, whether each component shrank onto tied values.
     """
 
     distribution: Distribution
-    params: dict[str, Array]
+    params: Any
     log_likelihood: Array
     num_observations: Array
     num_steps: Array
     status: Array
+    stderr: Any = None
+    covariance: Array | None = None
+    collapsed: Array | None = None
+    # Independent errors in the leaves of what `interval` hands to its function, along a last axis.
+    _directions: list[Array] | None = None
     # The law of each data set, with NaN for the fixed values that differ by observation.
     _template: Distribution | None = None
     _varying: tuple[str, ...] = _static(())
     _num_parameters: int = _static(0)
     _batch_rank: int = _static(0)
     _labels: Labels | None = _static(None)
+    _is_function: bool = _static(False)
 
     @property
     def converged(self) -> Array:
@@ -70,22 +85,65 @@ class FitResult:
         count = self.num_observations.astype(self.log_likelihood.dtype)
         return self._num_parameters * jnp.log(count) - 2 * self.log_likelihood
 
+    @property
+    def _law(self) -> Distribution:
+        return self.distribution if self._template is None else self._template
+
+    def interval(self, fn: Callable[[Any], Any], level: float = 0.95) -> tuple[Any, Any]:
+        """The two ends of a confidence interval for `fn(distribution)`, by the delta method.
+
+        `fn` takes the whole batch of fitted laws. For a model that is a function it takes `params`.
+
+        >>> import jaxdist as jd
+        >>> result = jd.fit(jd.Normal, [-2, 2] * 8, stderr=True)
+        >>> [round(float(end), 2) for end in result.interval(lambda law: law.loc)]
+        [-0.98, 0.98]
+        """
+        if self._directions is None:
+            raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
+        if not is_traced(level) and not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
+        leaves, structure = jax.tree.flatten(self.params if self._is_function else self._law)
+
+        def along(direction: list[Array]) -> tuple[Any, Any]:
+            return jax.jvp(lambda x: fn(jax.tree.unflatten(structure, x)), (leaves,), (direction,))
+
+        estimate, moves = jax.vmap(along, -1, (None, -1))(self._directions)
+        reach = jax.tree.map(
+            lambda x: ndtri(jnp.asarray((1 - level) / 2, x.dtype)) * norm(x), moves
+        )
+        return jax.tree.map(jnp.add, estimate, reach), jax.tree.map(jnp.subtract, estimate, reach)
+
     def distribution_at(self, **fixed: Any) -> Distribution:
         """The fitted law of each data set, with new values of the fixed parameters."""
-        law = self.distribution if self._template is None else self._template
+        law = self._law
+        if isinstance(law, Independent):
+            inner = dataclasses.replace(self, distribution=law.base, _template=None)
+            return law.replace(base=inner.distribution_at(**fixed))
         given = {canonical(law._fields, name) for name in fixed if name in law._fields}
         if needed := [name for name in self._varying if name not in given]:
             raise ValueError(f"Pass {' and '.join(needed)}, which differed by observation.")
         return law.replace(**fixed)
 
+    def _entries(self, params: Any) -> Iterator[tuple[str, np.ndarray]]:
+        named = {
+            jax.tree_util.keystr(path, simple=True, separator=".") or "params": np.asarray(leaf)
+            for path, leaf in jax.tree.leaves_with_path(params)
+        }
+        order = [] if self._is_function else _declared_names(self.distribution)
+        for name in [*filter(named.__contains__, order), *(n for n in named if n not in order)]:
+            for entry in np.ndindex(named[name].shape[self.status.ndim :]):
+                label = f"{name}[{', '.join(map(str, entry))}]" if entry else name
+                yield label, named[name][(..., *entry)].ravel()
+
     def _columns(self) -> dict[str, np.ndarray]:
         """One flat column per number, with the parameters in their constructor's order."""
-        shape, columns = self.status.shape, {}
-        for name in filter(self.params.__contains__, self.distribution._fields):
-            values = np.asarray(self.params[name])
-            for entry in np.ndindex(values.shape[len(shape) :]):
-                label = f"{name}[{', '.join(map(str, entry))}]" if entry else name
-                columns[label] = values[(..., *entry)].ravel()
+        columns = {}
+        errors = None if self.stderr is None else dict(self._entries(self.stderr))
+        for label, values in self._entries(self.params):
+            columns[label] = values
+            if errors is not None:
+                columns[f"{label}_stderr"] = errors[label]
         for name in ("log_likelihood", "num_observations", "num_steps"):
             columns[name] = np.ravel(np.asarray(getattr(self, name)))
         names = np.array([status.name for status in Status])
@@ -120,8 +178,8 @@ class FitResult:
             return f"FitResult({family}, status={self.status!r})"
         columns, size = self._columns(), self.status.size
         if not self.status.shape:
-            rows = [[name, _cell(column[0])] for name, column in columns.items()]
-            return f"{family} fit\n{_table(rows)}"
+            rows = [[name, cell(column[0])] for name, column in columns.items()]
+            return f"{family} fit\n{table(rows)}"
         shown = list(range(size))
         if size > 2 * _ROWS_AT_EACH_END + 2:
             shown[_ROWS_AT_EACH_END:-_ROWS_AT_EACH_END] = []
@@ -129,18 +187,22 @@ class FitResult:
         for row in shown:
             place = zip(axes, np.unravel_index(row, self.status.shape), strict=True)
             label = " ".join(str(axis[i]) for axis, i in place)
-            rows.append([label, *(_cell(column[row]) for column in columns.values())])
+            rows.append([label, *(cell(column[row]) for column in columns.values())])
         if len(shown) < size:
             rows.insert(_ROWS_AT_EACH_END + 1, ["..."] + [""] * len(columns))
         counts = describe_counts(count_statuses(self.status))
-        return f"{family} fits of {size:,} data sets: {counts}\n{_table(rows)}"
+        return f"{family} fits of {size:,} data sets: {counts}\n{table(rows)}"
 
 
-def _cell(value: Any) -> str:
+def _declared_names(law: Any) -> list[str]:
+    return [*law._fields, *(name for _, part in law._parts() for name in _declared_names(part))]
+
+
+def cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ([label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in rows)
     return "\n".join("  ".join(line).rstrip() for line in lines)

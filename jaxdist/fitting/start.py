@@ -2,36 +2,69 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+
 from jaxdist.core.arrays import select
-from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import spellings
 from jaxdist.core.statistics import Moments
+from jaxdist.fitting.problem import Problem, Reduced
 
 
-def with_mean_covariates(data: Observations, fixed: Leaves) -> Leaves:
-    """One value per data set for every fixed parameter, which is enough for a start."""
-    return fixed | {name: data.mean(value) for name, value in data.covariates.items()}
-
-
-def starting_point(
-    family: type[Distribution], data: Observations, reduced: Any, fixed: Leaves
-) -> Leaves:
-    """Every parameter's value: the fixed one, else the family's estimate, else a generic one."""
-    fixed = with_mean_covariates(data, fixed)
-    start = family._start(reduced, fixed) | fixed
-    if start.keys() >= spellings(family._fields).keys():
+def starting_point(problem: Problem, summary: Any, reduced: Reduced) -> Leaves:
+    """Every parameter's value. One that breaks its constraint says that there is no maximum."""
+    known = problem.known()
+    start = _estimate(problem, summary, known)
+    if not problem.prior:
         return start
-    return _generic_start(family, data) | start
+    # A prior can have a mode where the likelihood has none, and can rule out the data's estimate.
+    neutral = problem.neutral() | known
+    centres = problem.prior.centres(problem.family, neutral) | problem.init
+    centres = valid_or(problem, {n: v for n, v in centres.items() if n not in known}, neutral)
+    options = [start, _estimate(problem, summary, centres | known), neutral | centres]
+    options = [within_walls(problem, valid_or(problem, o, neutral | centres)) for o in options]
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *options)
+
+    def score(option: int) -> jax.Array:
+        leaves = {n: v[:, option] for n, v in stacked.items() if n not in problem.data.covariates}
+        return jnp.nan_to_num(problem.mean_log_posterior(reduced, leaves), nan=-jnp.inf)
+
+    best = jax.lax.map(score, jnp.arange(len(options))).argmax(0)
+    return select(best == 0, options[0], select(best == 1, options[1], options[2]))
 
 
-def _generic_start(family: type[Distribution], data: Observations) -> Leaves:
+def valid_or(problem: Problem, leaves: Leaves, others: Leaves) -> Leaves:
+    fields = problem.family._fields
+
+    def is_valid(name: str, x: jax.Array) -> jax.Array:
+        return fields[name].constraint.contains(x) & jnp.isfinite(x).all(tuple(range(1, x.ndim)))
+
+    known = problem.fixed | problem.data.covariates
+    return {n: x if n in known else select(is_valid(n, x), x, others[n]) for n, x in leaves.items()}
+
+
+def within_walls(problem: Problem, leaves: Leaves) -> Leaves:
+    """Move what the prior rules out onto the nearest end of its support."""
+    for name, (low, high) in problem.prior.walls(problem.family).items():
+        if name in leaves:
+            leaves = leaves | {name: jnp.clip(leaves[name], low, high)}
+    return leaves
+
+
+def _estimate(problem: Problem, summary: Any, known: Leaves) -> Leaves:
+    """The known value, else the family's estimate, else a generic one."""
+    names = spellings(problem.family._fields).keys()
+    start = known if known.keys() >= names else problem.family._start(summary, known) | known
+    return start if start.keys() >= names else _generic_start(problem) | start
+
+
+def _generic_start(problem: Problem) -> Leaves:
     """Read the names `loc`, `scale` and `rate` in their usual sense. The rest start neutral."""
-    start, moments = family._neutral_parameters(data), Moments.of(data)
-    usual = {"loc": moments.mean, "scale": moments.stddev, "rate": 1 / abs(moments.mean)}
-    for name in start.keys() & usual.keys():
-        if usual[name].shape == start[name].shape:
-            allowed = family._fields[name].constraint.contains(usual[name])
-            start[name] = select(allowed, usual[name], start[name])
+    start = problem.neutral()
+    if start.keys() & {"loc", "scale", "rate"}:
+        moments = Moments.of(problem.data)
+        usual = {"loc": moments.mean, "scale": moments.stddev, "rate": 1 / abs(moments.mean)}
+        usual = {n: v for n, v in usual.items() if n in start and v.shape == start[n].shape}
+        start |= valid_or(problem, usual, start)
     return start

@@ -1,17 +1,19 @@
 """Which observations cannot be fitted."""
 
+import dataclasses
 import functools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxdist.core import constraints
-from jaxdist.core.constraints import Constraint
+from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.fitting.problem import Problem
 
 
 class Requirement(NamedTuple):
@@ -20,22 +22,49 @@ class Requirement(NamedTuple):
     constraint: Constraint
 
 
-def data_support(family: type[Distribution], data: Observations, fixed: Leaves) -> Constraint:
-    size = {} if data.num_categories is None else {"num_categories": data.num_categories}
-    return family._data_support(data.spread(fixed) | data.covariates | size)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class _Overlapping(Constraint):
+    """Pairs of bounds that leave some probability within a range."""
+
+    allowed: Interval
+    event_ndims = 1
+
+    def contains(self, x: Array) -> Array:
+        lower, upper = x[..., 0], x[..., 1]
+        low, high = self.allowed.bounds_like(lower)
+        low, high = jnp.maximum(low, lower), jnp.minimum(high, upper)
+        has_mass = jnp.ceil(low) <= jnp.floor(high) if self.allowed.is_discrete else low < high
+        return jnp.where(lower == upper, self.allowed.contains(lower), has_mass)
+
+    def feasible_like(self, x: Array) -> Array:
+        return self.allowed.feasible_like(x[..., 0])[..., None]
+
+    def __repr__(self) -> str:
+        return f"in rising order, and reach a value that is {self.allowed}"
 
 
-def requirements(
-    family: type[Distribution], data: Observations, fixed: Leaves
-) -> list[Requirement]:
+def requirements(problem: Problem) -> list[Requirement]:
     """What every observation that is present must meet. The values' own requirement is last."""
-    listed = [Requirement(n, v, family._fields[n].constraint) for n, v in data.covariates.items()]
+    data, fields, support = problem.data, problem.family._fields, problem.support()
+    listed = [Requirement(n, v, fields[n].constraint) for n, v in data.covariates.items()]
     if data.weights is not None:
         listed.append(Requirement("weight", data.weights, constraints.nonnegative))
-    return [*listed, Requirement("value", data.values, data_support(family, data, fixed))]
+    ranges = {"": support}
+    if data.window is not None:
+        low, high = data.window
+        low, high = -jnp.inf if low is None else low, jnp.inf if high is None else high
+        ranges["truncated "] = Interval(low, high, True, True, support.is_discrete)
+    for kind, allowed in reversed(ranges.items()):
+        if data.censoring is None:
+            listed.append(Requirement(f"{kind}value", data.values, allowed))
+        else:
+            assert isinstance(allowed, Interval)
+            pairs = jnp.stack(data.censoring, -1)
+            listed.append(Requirement(f"{kind}pair of bounds", pairs, _Overlapping(allowed)))
+    return listed
 
 
-def breaks(data: Observations, listed: list[Requirement]) -> Array:
+def _breaks(data: Observations, listed: list[Requirement]) -> Array:
     """Whether each data set has an observation that fails a requirement."""
     if not listed:
         return jnp.zeros(data.num_sets, bool)
@@ -47,3 +76,21 @@ def has_valid_parameters(family: type[Distribution], leaves: Leaves) -> Array | 
     """Whether some of a family's parameters each meet their own constraint."""
     checks = (family._fields[name].constraint.contains(leaf) for name, leaf in leaves.items())
     return functools.reduce(operator.and_, checks, True)
+
+
+def is_invalid(problem: Problem, summary: Any = None) -> Array:
+    """Whether each data set has a bad observation, fixed parameter or prior."""
+    data, family = problem.data, problem.family
+    *others, of_values = requirements(problem)
+    can_vouch = problem.has_statistics and summary is not None
+    vouched = family._vouches_for_data(summary) if can_vouch else None  # type: ignore[attr-defined]
+    if vouched is None:
+        is_bad = _breaks(data, [*others, of_values])
+    else:
+        is_bad = _breaks(data, others) | lax.cond(
+            vouched.all(), lambda: ~vouched, lambda: _breaks(data, [of_values])
+        )
+    for law in problem.prior.laws.values():
+        is_sound = law._is_valid()
+        is_bad |= ~is_sound.all(tuple(range(1, is_sound.ndim)))
+    return is_bad | jnp.logical_not(has_valid_parameters(family, problem.fixed))

@@ -62,12 +62,16 @@ def entropy(df: Array, size: int) -> Array:
     return terms.sum(-1) + size * (size - 1) / 4 + _log_constant(size)
 
 
-def matrix_deviance(factor: Array, reference: Array) -> Array:
+def matrix_deviance(factor: Array, reference: Array, log_gain: Array | None = None) -> Array:
     """`trace(T) - log det(T) - d` for `T = inverse(reference reference^T) factor factor^T`.
 
     The factors are subtracted first, so that nearly equal ones keep their difference.
+    `log_gain` multiplies `T` by its exponential, without rounding `factor`.
     """
     top, bottom = jnp.broadcast_arrays(linalg.diagonal(factor), linalg.diagonal(reference))
     log = 2 * log_ratio(top, bottom)
     change = linalg.solve_lower_matrix(reference, jnp.tril(factor - reference))
-    return unit_deviance(jnp.expm1(log), log).sum(-1) + squares_below_diagonal(change)
+    squares = squares_below_diagonal(change)
+    if log_gain is not None:
+        log, squares = log + log_gain[..., None], squares * jnp.exp(log_gain)
+    return unit_deviance(jnp.expm1(log), log).sum(-1) + squares

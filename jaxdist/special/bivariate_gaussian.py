@@ -98,8 +98,8 @@ def _log_integral(h: Array, k: Array, top: Array) -> Array:
         bend = _log_cosh(mode[None] + v) - _log_cosh(mode[None])
         return jnp.maximum(a * jnp.expm1(-2 * v) + b * jnp.expm1(2 * v) + bend, -1)
 
-    ends = (jnp.full_like(sides, end) for end in (-80.0, math.log(depth + 2)))
-    reach = jnp.exp(_last_where(lambda log: fall(jnp.exp(log)) < depth, *ends, 12))  # type: ignore[call-arg]
+    near, far = (jnp.full_like(sides, end) for end in (-80.0, math.log(depth + 2)))
+    reach = jnp.exp(_last_where(lambda log: fall(jnp.exp(log)) < depth, near, far, 12))
     reach = jnp.where(sides > 0, jnp.minimum(reach, (top - mode)[None]), reach)
 
     # Panels widen away from the mode, where the integrand has less and less to add.

@@ -113,7 +113,8 @@ def divide(top: Array, bottom: Array) -> Array:
 @divide.defjvp
 def _divide_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     quotient = divide(*primals)
-    return quotient, divide(tangents[0] - quotient * tangents[1], primals[1])
+    # Each term is divided alone. XLA would turn `quotient / bottom` back into the square.
+    return quotient, divide(tangents[0], primals[1]) - quotient * divide(tangents[1], primals[1])
 
 
 @jax.custom_jvp

@@ -86,10 +86,15 @@ def reversed_inverse(factor: Array) -> Array:
     return jnp.flip(invert_lower(factor).mT, (-2, -1))
 
 
-def has_full_rank(factor: Array, centre: Array) -> Array:
-    """Whether no entry of data around `centre` is predicted by the others to within rounding."""
+def rank_tolerance(factor: Array, centre: Array) -> Array:
+    """What rounding alone would leave on the factor's diagonal, for data around `centre`."""
     rounding = 8 * factor.shape[-1] * row_norms(factor) + abs(centre) / 2
-    return (diagonal(factor) > jnp.finfo(factor.dtype).eps * rounding).all(-1)
+    return jnp.finfo(factor.dtype).eps * rounding
+
+
+def has_full_rank(factor: Array, centre: Array) -> Array:
+    """Whether no entry is predicted by the others to within rounding."""
+    return (diagonal(factor) > rank_tolerance(factor, centre)).all(-1)
 
 
 def norm(vector: Array) -> Array:

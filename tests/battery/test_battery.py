@@ -1,5 +1,6 @@
 """What must hold for every family. Each test runs in float32 and in float64."""
 
+import math
 import pickle
 
 import chex
@@ -244,7 +245,8 @@ def test_fit_recovers_the_parameters(row, dtype, draws):
     result = jd.fit(row.build, draws, fixed={name: params[name][None] for name in row.fixed})
     assert (result.status == jd.Status.CONVERGED).all()
     assert (result.num_observations == len(draws)).all()
-    fitted, true = (np.asarray(d.log_prob(draws), float).sum(0) for d in (result.distribution, law))
+    terms = np.array([d.log_prob(draws) for d in (result.distribution, law)], float)
+    fitted, true = np.apply_along_axis(math.fsum, 1, terms)
     rounding = 16 * np.finfo(dtype).eps * (len(draws) + abs(true))
     np.testing.assert_array_less(abs(result.log_likelihood - fitted), rounding)
     # By Wilks' theorem twice the gain is chi-square, which puts the truth within the errors.

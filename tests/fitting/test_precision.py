@@ -18,8 +18,8 @@ def noise():
 
 
 def gamma_concentration(x):
-    excess = x.astype(float) / x.mean(dtype=float) - 1
-    gap = (excess - np.log1p(excess)).mean()
+    ratio = x.astype(float) / x.mean(dtype=float)
+    gap = (ratio - 1 - np.log(ratio)).mean()
     if gap < 1e-6:
         return 1 / (2 * gap) + 1 / 6
     return optimize.brentq(lambda a: np.log(a) - special.digamma(a) - gap, 1e-3, 1e6, rtol=1e-12)

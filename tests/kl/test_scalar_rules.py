@@ -86,13 +86,17 @@ def nodes_and_weights(family, p):
     if family is jd.VonMises:
         x = np.linspace(-np.pi, np.pi, 200, endpoint=False)[:, None, None]
         return x, p.pdf(x) * np.pi / 100
-    # The trapezoid rule in the logit of the level. The step allows for the Laplace law's kink.
-    t = np.linspace(-60, 60, 40_001 if family in (jd.Laplace, jd.Normal) else 601)[:, None, None]
+    # The trapezoid rule in the logit of the level. The step allows for kinks and narrow peaks.
+    t = np.linspace(-60, 60, 40_001 if family in (jd.Laplace, jd.Normal, jd.Cauchy) else 601)[
+        :, None, None
+    ]
     lower, upper = special.expit(t), special.expit(-t)
     x = np.where(t < 0, p.ppf(np.minimum(lower, 0.5)), p.isf(np.minimum(upper, 0.5)))
     low, high = p.support()
     margin = 1e-15 * np.where(np.isfinite(high), high - low, 0)
-    return np.clip(x, low + margin * (low != 0), high - margin), lower * upper * (t[1] - t[0])
+    return np.clip(x, low + margin * (low != 0) + 1e-100, high - margin), lower * upper * (
+        t[1] - t[0]
+    )
 
 
 def integrate(p, q, x, weights):
@@ -101,7 +105,9 @@ def integrate(p, q, x, weights):
         log_p, log_q = ((law.logpmf if is_discrete else law.logpdf)(x) for law in (p, q))
         if isinstance(q.dist, type(stats.laplace)):  # SciPy's underflows.
             log_q = -abs(x - q.mean()) / (q.std() / 2**0.5) - np.log(q.std() * 2**0.5)
-        return np.where(weights > 0, weights * (log_p - log_q), 0).sum(0)
+        total = np.where(weights > 0, weights * (log_p - log_q), 0).sum(0)
+    # The nodes can miss a far tail that lies outside the other support.
+    return np.where(p.support()[1] > q.support()[1], np.inf, total)
 
 
 @pytest.mark.parametrize("family", dict.fromkeys(p for p, _ in PAIRS), ids=lambda f: f.__name__)

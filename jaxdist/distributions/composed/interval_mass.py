@@ -49,11 +49,12 @@ def _added_up(law: Distribution, start: Array, end: Array) -> Array:
 
 
 @jax.jit
-def log_mass_between(law: Distribution, start: Cut, end: Cut) -> Array:
+def log_mass_between(law: Distribution, start: Cut, end: Cut, inner: Array | None = None) -> Array:
     """`log P(start < X <= end)`, as a difference of the two smaller tails.
 
     Where that would cancel, the density is added up. Quadrature can miss a spike or a kink, so
-    its answer stands only if it lies within the rounding error of the difference.
+    its answer stands only if it lies within the rounding error of the difference. `inner` is any
+    likely point, which is scored in place of the intervals that need no quadrature.
     """
     from_below = end.lower <= start.upper
     whole = jnp.where(from_below, end.lower, start.upper)
@@ -63,7 +64,7 @@ def log_mass_between(law: Distribution, start: Cut, end: Cut) -> Array:
     difference = jnp.where(has_mass, whole + log1mexp(gap), -jnp.inf)
 
     is_narrow = (excluded > whole - NARROW) & jnp.isfinite(start.x) & jnp.isfinite(end.x)
-    inner = law.support.feasible_like(whole)
+    inner = law.support.feasible_like(whole) if inner is None else inner
     # Elsewhere a stand-in interval keeps infinite ends out of the gradient.
     direct = _added_up(
         law, jnp.where(is_narrow, start.x, inner), jnp.where(is_narrow, end.x, inner)

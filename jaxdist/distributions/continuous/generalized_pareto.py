@@ -21,6 +21,8 @@ class GeneralizedPareto(ExtremeValue):
     2.0
     """
 
+    _nonsmooth = ("loc",)
+
     @property
     def support(self) -> constraints.Constraint:  # type: ignore[override]
         return constraints.Interval(self.loc, self._end(1), includes_low=True)

@@ -17,6 +17,9 @@ class Laplace(LocationScale):
     8.0
     """
 
+    _nonsmooth = ("loc",)
+    _has_corner = True
+
     def _standard_log_prob(self, z: Array) -> Array:
         # The sign makes the slope at the peak zero, between the slopes on its two sides.
         return -z * jnp.sign(z) - math.log(2)

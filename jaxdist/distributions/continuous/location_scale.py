@@ -20,6 +20,7 @@ class LocationScale(Distribution):
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)
     support = constraints.real
+    _is_location_scale = True
 
     def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
         super().__init__(loc, scale)
@@ -54,6 +55,6 @@ class LocationScale(Distribution):
 
 def centre_and_deviation(data: Observations, fixed: Leaves) -> tuple[Array, Array]:
     """The mean, or the fixed `loc`, and the mean distance from it, which is 0 for constant data."""
-    x, reference = data.values, data.some_value(data.values)
+    x, reference = data.values, data.mean(data.values)
     centre = fixed.get("loc", reference + data.mean(x - data.spread(reference)))
     return centre, data.mean(abs(x - data.spread(centre)))

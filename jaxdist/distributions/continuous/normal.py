@@ -26,6 +26,7 @@ class Normal(ExponentialFamily):
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)
     support = constraints.real
+    _is_location_scale = True
 
     def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
         super().__init__(loc, scale)

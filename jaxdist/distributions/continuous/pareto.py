@@ -24,6 +24,7 @@ class Pareto(Distribution):
 
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
+    _nonsmooth = ("scale",)
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:
         super().__init__(scale, concentration)

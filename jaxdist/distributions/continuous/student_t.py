@@ -43,6 +43,7 @@ class StudentT(Distribution):
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)
     support = constraints.real
+    _is_location_scale = True
 
     def __init__(self, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> None:
         super().__init__(df, loc, scale)
@@ -56,9 +57,10 @@ class StudentT(Distribution):
         z, tau = divide(x - self.loc, self.scale), 1 / self.df
         u = abs(z) * jax.lax.rsqrt(self._finite_df)
         # Near the centre the series keeps the derivative in df from cancelling.
-        near, huge = u < 1, u > 1e9
-        square = jnp.where(near, z, 0.0) ** 2
-        series = square * (1 - tau * square * log1p_remainder_series(tau * square))
+        near, huge = tau * z * z < 1, u > 1e9
+        small = jnp.where(near, z, 0.0)
+        ratio = tau * small * small
+        series = small * small * (1 - ratio * log1p_remainder_series(ratio))
         log = jnp.log(jnp.where(huge, u, 1 + jnp.where(huge, 0.0, u) ** 2))
         distance = jnp.where(near, series, self._finite_df * jnp.where(huge, 2 * log, log))
         return likelihood.log_peak(tau) - jnp.log(self.scale) - 0.5 * (1 + tau) * distance
@@ -76,7 +78,7 @@ class StudentT(Distribution):
         # The beta form is in z**2, so it has no derivative at the centre. The series has.
         near = abs(z) * jnp.sqrt(1 + 1 / df) < 0.1
         central = _central_mass(jnp.where(near, z, 0.0), 1 / df)
-        u = jnp.where(near, 1.0, abs(z)) * jax.lax.rsqrt(df)
+        u = divide(jnp.where(near, 1.0, abs(z)), jnp.sqrt(df))
         square = jnp.where(u > 1, divide(jnp.ones_like(u), jnp.where(u > 1, u, 1.0)), u) ** 2
         large, small = 1 / (1 + square), square / (1 + square)
         point, rest = jnp.where(u > 1, small, large), jnp.where(u > 1, large, small)

@@ -22,6 +22,7 @@ class Uniform(Distribution):
 
     low: Array = parameter(constraints.real)
     high: Array = parameter(constraints.real)
+    _nonsmooth = ("low", "high")
 
     def __init__(self, low: Any = 0.0, high: Any = 1.0) -> None:
         super().__init__(low, high)

@@ -34,6 +34,7 @@ class Weibull(Distribution):
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
     support = constraints.nonnegative
+    _expanded_censoring = ("right",)
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:
         super().__init__(scale, concentration)
@@ -97,24 +98,30 @@ class Weibull(Distribution):
 
     @classmethod
     def _expansion(cls, data: Observations, start: Leaves, free: tuple[str, ...]) -> Expand:
-        """With `t` the log hazard, the log density is `log(k) + t - exp(t) - log(x)`."""
-        logs = log_ratio(data.values, data.spread(start["scale"]))
-        mean_log, first_k = data.mean(logs), start["concentration"]
-        constant = jnp.log(first_k) - mean_log - jnp.log(start["scale"])
+        """With `t` the log hazard, the log density is `log(k) + t - exp(t) - log(x)`.
+
+        A value that is censored on the right keeps only the `-exp(t)`.
+        """
+        x = data.values if data.censoring is None else data.censoring.low
+        at_risk = x > 0
+        logs = log_ratio(jnp.where(at_risk, x, data.values), data.spread(start["scale"]))
+        share = 1.0 if data.censoring is None else data.mean(data.is_exact.astype(x.dtype))
+        mean_log, first_k = data.mean(jnp.where(data.is_exact, logs, 0)), start["concentration"]
+        constant = share * (jnp.log(first_k) - jnp.log(start["scale"])) - mean_log
 
         def expand(theta: Leaves) -> Expansion:
             growth = jnp.exp(theta["concentration"])
             k, shift = first_k * growth, growth * theta["scale"]
             t = data.spread(k) * logs - data.spread(shift)
-            hazard = jnp.exp(t)
+            hazard = jnp.exp(t) if data.censoring is None else jnp.where(at_risk, jnp.exp(t), 0)
             m0, m1, m2 = data.mean(hazard), data.mean(hazard * t), data.mean(hazard * t * t)
-            mean_t = k * mean_log - shift
+            mean_t = k * mean_log - share * shift
             return Expansion(
-                constant + theta["concentration"] + mean_t - m0,
-                {"scale": growth * (m0 - 1), "concentration": 1 + mean_t - m1},
+                constant + share * theta["concentration"] + mean_t - m0,
+                {"scale": growth * (m0 - share), "concentration": share + mean_t - m1},
                 {
                     ("scale", "scale"): -(growth**2) * m0,
-                    ("scale", "concentration"): growth * (m0 - 1 + m1),
+                    ("scale", "concentration"): growth * (m0 - share + m1),
                     ("concentration", "concentration"): mean_t - m1 - m2,
                 },
             )

@@ -23,6 +23,9 @@ from jaxdist.special.saddle_point import log_poisson_mass
 class CountsOfClasses(ClassTrials):
     """What a multinomial vector does, for any number of trials."""
 
+    probs: Array
+    logits: Array
+
     @property
     def _trials(self) -> Array:
         raise NotImplementedError

@@ -44,7 +44,7 @@ def _independent_and_gaussian(p: Distribution, q: Distribution) -> Array:
 def _transformed(p: Transformed, q: Transformed) -> Array:
     """One invertible map leaves a divergence as it is. Where the maps differ this is NaN."""
     (ours, kind), (theirs, other_kind) = (jax.tree.flatten(law.bijector) for law in (p, q))
-    if kind != other_kind:
+    if kind != other_kind:  # type: ignore[operator]
         raise NotImplementedError(
             "The divergence between two Transformed laws needs one bijector, but got "
             f"{type(p.bijector).__name__} and a different {type(q.bijector).__name__}."

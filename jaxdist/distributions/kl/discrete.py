@@ -20,7 +20,7 @@ from jaxdist.distributions.discrete.poisson import Poisson
 from jaxdist.distributions.kl.registry import register_kl
 from jaxdist.special.bregman import deviance, log_difference, log_mass_ratio
 from jaxdist.special.derivatives import with_value
-from jaxdist.special.elementary import is_largest, times_log
+from jaxdist.special.elementary import is_largest, log1p, times_log
 
 
 def _both_hold(name: str, p: Any, q: Any) -> bool:
@@ -36,7 +36,12 @@ def _refined(log_ratios: Array, log_p: Array, moves: Array) -> Array:
     near = (abs(log_ratios) < 1) & jnp.isfinite(moves)
     shift = jnp.where(is_top & near, log_ratios - moves, 0).sum(-1, keepdims=True)
     near &= (is_top & near).any(-1, keepdims=True) & (abs(shift) < 1)
-    return jnp.where(near, moves + shift, log_ratios)
+    # Where every move is small, so is the shift, and it has a form that does not cancel.
+    relative = moves - jnp.where(is_top & near, moves, 0).sum(-1, keepdims=True)
+    all_near = ((abs(relative) < 1) & near).all(-1, keepdims=True)
+    relative = jnp.where(all_near, relative, 0)
+    exact = relative + log1p((jnp.exp(log_p) * jnp.expm1(-relative)).sum(-1, keepdims=True))
+    return jnp.where(all_near, exact, jnp.where(near, moves + shift, log_ratios))
 
 
 @register_kl(Categorical, Categorical)

@@ -70,7 +70,7 @@ def _wishart(p: Any, q: Any) -> Array:
     log_tilt = log_change(b / whole, a / a[..., :1], lag * change / whole / a[..., :1])
     shifts = lag * exp_remainder(log_change(b, a, change)) - whole * exp_remainder(log_tilt)
     factor, reference = (p._factor, q._factor)[:: p._power]
-    of_means = bartlett.matrix_deviance(factor * jnp.sqrt(p.df / q.df)[..., None, None], reference)
+    of_means = bartlett.matrix_deviance(factor, reference, log_ratio(p.df, q.df))
     return (gap_divergence(a, b, change) + shifts).sum(-1) + q.df / 2 * of_means
 
 

@@ -14,6 +14,7 @@ from jaxdist.core.statistics import VectorMoments
 from jaxdist.distributions.continuous.normal import Normal
 from jaxdist.distributions.multivariate.elliptical import Elliptical, matrix_spelling
 from jaxdist.distributions.multivariate.partition import Indices
+from jaxdist.distributions.multivariate.quadratic_features import QuadraticFeatures
 from jaxdist.special import linalg
 from jaxdist.special.bivariate_gaussian import log_bivariate_normal_cdf
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
@@ -104,6 +105,10 @@ class MultivariateNormal(Elliptical, ExponentialFamily):
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> VectorMoments:
         return VectorMoments.of(data)
+
+    @classmethod
+    def _features(cls, centre: Array, unit: Array) -> QuadraticFeatures:
+        return QuadraticFeatures(centre, unit)
 
     def _mean_log_prob(self, statistics: VectorMoments) -> Array:
         z = linalg.solve_lower_matrix(self.scale_tril, statistics.deviations_from(self.loc))

@@ -61,8 +61,9 @@ class MultivariateStudentT(Elliptical):
         reduced = ((z / unit[..., None]) ** 2).sum(-1)
         near = tau * unit * unit * reduced < 1
         # Near the centre the series keeps the derivative in df from cancelling.
-        square = jnp.where(near, unit, 0.0) ** 2 * reduced
-        series = square * (1 - tau * square * log1p_remainder_series(tau * square))
+        size = jnp.where(near, unit, 0.0)
+        ratio = tau * size * size * reduced
+        series = size * size * reduced * (1 - ratio * log1p_remainder_series(ratio))
         reach = lax.stop_gradient(jnp.maximum(unit * jnp.sqrt(tau), 1))
         log = 2 * jnp.log(reach) + jnp.log(reach**-2 + tau * (unit / reach) ** 2 * reduced)
         distance = jnp.where(near, series, jnp.where(near, 1.0, df) * log)

@@ -61,6 +61,7 @@ class UniformBall(Distribution):
 
     center: Array = parameter(constraints.real_vector)
     radius: Array = parameter(constraints.positive)
+    _nonsmooth = ("center", "radius")
 
     def __init__(self, center: Any, radius: Any) -> None:
         super().__init__(center, radius)

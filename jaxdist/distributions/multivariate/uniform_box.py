@@ -25,6 +25,7 @@ class UniformBox(Distribution):
 
     low: Array = parameter(constraints.real_vector)
     high: Array = parameter(constraints.real_vector)
+    _nonsmooth = ("low", "high")
 
     def __init__(self, low: Any, high: Any) -> None:
         super().__init__(low, high)

@@ -15,9 +15,10 @@ class CutCircle:
         self.logpdf, self.entropy = law.logpdf, law.entropy
         grid = np.linspace(-np.pi, np.pi, 200_001)
         self.cdf = interpolate.CubicSpline(grid, law.pdf(grid)).antiderivative()
+        self._mirrored_cdf = interpolate.CubicSpline(grid, law.pdf(-grid)).antiderivative()
 
     def sf(self, x):
-        return 1 - self.cdf(x)
+        return self._mirrored_cdf(-x)
 
     def ppf(self, levels):
         return np.array(
@@ -25,7 +26,9 @@ class CutCircle:
         )
 
     def isf(self, levels):
-        return self.ppf(1 - levels)
+        return np.array(
+            [optimize.brentq(lambda x, q=q: self.sf(x) - q, -np.pi, np.pi) for q in levels]
+        )
 
 
 ROWS = [

@@ -1,0 +1,88 @@
+"""Values that are known only to lie in a range."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdist.core.arrays import Shape, as_numbers, is_traced
+from jaxdist.core.observations import Side
+
+
+@jax.tree_util.register_pytree_with_keys_class
+class Censored:
+    """Data for `fit` in which each value lies from `lower` to `upper`, both included.
+
+    Equal bounds are an exact value, an infinite bound is an open side, and NaN is missing. So a
+    count that is censored on the right at 5 is "5 or more".
+
+    >>> Censored.right([3.0, 8.0], [False, True]).upper.tolist()
+    [3.0, inf]
+    """
+
+    lower: Any
+    upper: Any
+    _side: Side = "interval"
+
+    def __init__(self, lower: Any, upper: Any) -> None:
+        self.lower, self.upper = _paired(lower=lower, upper=upper)
+
+    @classmethod
+    def right(cls, values: Any, is_censored: Any) -> Self:
+        """Where `is_censored`, the true value is at least the given one."""
+        values, open_end = _with_open_end(values, is_censored, np.inf)
+        return cls.tree_unflatten("right", (values, open_end))
+
+    @classmethod
+    def left(cls, values: Any, is_censored: Any) -> Self:
+        """Where `is_censored`, the true value is at most the given one."""
+        values, open_end = _with_open_end(values, is_censored, -np.inf)
+        return cls.tree_unflatten("left", (open_end, values))
+
+    @property
+    def shape(self) -> Shape:
+        return np.shape(self.lower)
+
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], Side]:
+        names = ("lower", "upper")
+        return [(jax.tree_util.GetAttrKey(n), getattr(self, n)) for n in names], self._side
+
+    @classmethod
+    def tree_unflatten(cls, side: Side, bounds: Any) -> Self:
+        censored = object.__new__(cls)
+        (censored.lower, censored.upper), censored._side = bounds, side
+        return censored
+
+    def __repr__(self) -> str:
+        return f"Censored(lower={self.lower!r}, upper={self.upper!r})"
+
+
+def _library(*arrays: Any) -> Any:
+    """Host data stays on the host, where it keeps its precision until a fit casts it."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def _paired(**given: Any) -> list[Any]:
+    a, b = (as_numbers(value, f"Censored: {name}") for name, value in given.items())
+    shapes = np.shape(a), np.shape(b)
+    clashes = any(m != n and 1 not in (m, n) for m, n in zip(*shapes, strict=False))
+    if all(shapes) and (np.ndim(a) != np.ndim(b) or clashes):
+        raise ValueError(
+            f"Censored: {' and '.join(given)} must have the same rank and broadcast together, but "
+            f"have shapes {shapes[0]} and {shapes[1]}."
+        )
+    # Host integers become floats before they can wrap on their way to a device.
+    a, b = (x * 1.0 if isinstance(x, np.ndarray) else x for x in (a, b))
+    return list(_library(a, b).broadcast_arrays(a, b))
+
+
+def _with_open_end(values: Any, is_censored: Any, end: float) -> tuple[Any, Any]:
+    values, flags = _paired(values=values, is_censored=is_censored)
+    xp = _library(values)
+    if not is_traced(flags) and (stray := (flags != 0) & (flags != 1) & (flags == flags)).any():
+        raise ValueError(
+            f"Censored: is_censored must be true or false, but got {flags[stray][0]:g}. For a "
+            "status code, pass a comparison such as status == 1."
+        )
+    return values, xp.where(flags == 0, values, xp.where(flags == 1, end, values * np.nan))

@@ -1,0 +1,51 @@
+"""Distances between data and a law, by their cumulative distribution functions."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.observations import Observations
+
+DISTANCES = ("anderson_darling", "cramer_von_mises", "kolmogorov_smirnov")
+
+
+def _ranks(keys: Array, data: Observations) -> tuple[Array, Array]:
+    """How many of its data set's keys lie below each one, and how many do not lie above it."""
+    keys = keys if data.present is None else jnp.where(data.present, keys, jnp.nan)
+
+    def rank(column: Array) -> tuple[Array, Array]:
+        ordered = jnp.sort(column)
+        below, up_to = (jnp.searchsorted(ordered, column, side) for side in ("left", "right"))
+        return below.astype(keys.dtype), up_to.astype(keys.dtype)
+
+    return jax.vmap(rank, 1, 1)(keys)
+
+
+def distance(name: str, law: Distribution, data: Observations) -> Array:
+    """The statistics of Stephens (1974), with mid-ranks for ties."""
+    x, count = data.values, data.count()
+    lower, upper = law._guarded_log_tails(x)
+    before, from_here = (lower, upper)
+    if law.support.is_discrete:
+        before, from_here = law._guarded_log_tails(x - 1)
+    # The middle of each step, as in Choulakian, Lockhart and Stephens (1994).
+    log_level, log_rest = (
+        jnp.logaddexp(*ends) - math.log(2) for ends in ((lower, before), (upper, from_here))
+    )
+    below, up_to = (ranks / count[None] for ranks in _ranks(log_level - log_rest, data))
+    if name == "kolmogorov_smirnov":
+        return data.maximum(jnp.maximum(up_to - jnp.exp(lower), jnp.exp(before) - below))
+    level = (below + up_to) / 2
+    squares = (level - jnp.exp(log_level)) ** 2
+    if law.support.is_discrete:
+        is_weighted = name == "anderson_darling"
+        return data.total(squares * jnp.exp(-log_level - log_rest) if is_weighted else squares)
+    if name == "cramer_von_mises":
+        return data.total(squares + (up_to - below) ** 2 / 12)
+    # A fitted end of the support lies on a value, whose tail would make every statistic infinite.
+    least = -jnp.log(2 * count)[None]
+    log_level, log_rest = (jnp.where(log == -jnp.inf, least, log) for log in (log_level, log_rest))
+    return -data.total(1 + 2 * (level * log_level + (1 - level) * log_rest))

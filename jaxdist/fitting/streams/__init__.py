@@ -1,0 +1,1 @@
+"""Fits of data that is read a chunk at a time."""

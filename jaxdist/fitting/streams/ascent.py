@@ -1,0 +1,159 @@
+"""Fit a family that has no sufficient statistics, with one pass over the stream for each step."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core.arrays import select
+from jaxdist.core.fittable import Leaves
+from jaxdist.fitting import kinks, validity
+from jaxdist.fitting.likelihood import log_likelihoods
+from jaxdist.fitting.loop import Settings, State, first_state, take_step
+from jaxdist.fitting.objective import Evaluation, by_autodiff, objective_for
+from jaxdist.fitting.prior import Prior
+from jaxdist.fitting.problem import Problem
+from jaxdist.fitting.smooth import Estimate
+from jaxdist.fitting.start import starting_point
+from jaxdist.fitting.status import Status
+from jaxdist.fitting.streams.passes import Stream
+from jaxdist.special.bisection import first_float
+
+_MAX_ROUNDS = 16
+
+
+@jax.jit
+def _guess(sample: Problem) -> Leaves:
+    sample = sample.replace(fixed=sample.fixed | kinks.order_statistics(sample))
+    return starting_point(sample, sample.summary(), sample.data)
+
+
+def _start(stream: Stream, is_fittable: Array) -> Leaves:
+    """Start from the sample, with the rows that it rules out added until there are none.
+
+    That also finds the ends of a support exactly, in a few rounds (Clarkson 1995).
+    """
+    problem, rows = stream.problem, stream.sample
+    assert rows is not None
+    for _ in range(_MAX_ROUNDS):
+        start = _guess(problem.replace(data=rows.replace(window=problem.data.window)))
+        misfits = stream.misfits(start)
+        # A row that the start has already allowed for is just an outlier.
+        is_same = rows.values == misfits.values[:1]
+        is_new = ~rows.any(is_same.all(tuple(range(2, is_same.ndim))))
+        if not ((misfits.size() > 0) & is_new & is_fittable).any():
+            break
+        rows = jax.tree.map(lambda *x: jnp.concatenate(x), rows, misfits)
+    return start
+
+
+def _slopes(problem: Problem, points: Leaves) -> Array:
+    def total(leaves: Leaves) -> Array:
+        law = problem.law(problem.data, problem.neutral() | leaves)
+        return problem.data.total(log_likelihoods(law, problem.data)).sum()
+
+    (slopes,) = jax.vmap(jax.grad(total))(points).values()
+    return slopes
+
+
+def _corner(stream: Stream, name: str, near: Array) -> Array:
+    """The middle of the likelihood's peak in a parameter with corners, in a pass for each bit."""
+
+    def is_past(points: Array) -> Array:
+        with jax.disable_jit(False):
+            slopes = stream.total(_slopes, {name: points})
+        return jnp.stack([slopes[0] <= 0, slopes[1] < 0])
+
+    end = jnp.full((2, *near.shape), jnp.finfo(near.dtype).max / 4)
+    with jax.disable_jit():  # Which makes the search's loop a plain one, that can read the stream.
+        first, last = first_float(is_past, -end, end)
+    return first / 2 + last / 2
+
+
+def _block_total(
+    problem: Problem, held: Leaves, start: Leaves, theta: Array, *, is_walled: bool
+) -> Evaluation:
+    problem = problem.replace(fixed=problem.fixed | held)
+    chart, count = problem.chart(start, is_walled=is_walled), problem.data.count()
+    # The prior counts once, and not in every block. The family's expansion needs its own chart.
+    bare = problem.replace(prior=Prior())
+    at = objective_for(chart, start, bare, problem.data, problem.has_own_chart)(theta)
+    totals = jax.vmap(lambda at, n: jax.tree.map(lambda x: n * x, at))(at, count)
+    return select(count > 0, totals, jax.tree.map(jnp.zeros_like, totals))
+
+
+_BLOCK_TOTALS = {flag: functools.partial(_block_total, is_walled=flag) for flag in (False, True)}
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _minus_log_prior(problem: Problem, start: Leaves, theta: Array, is_walled: bool) -> Evaluation:
+    chart = problem.chart(start, is_walled=is_walled)
+    return by_autodiff(lambda t: -problem.prior.log_prob(problem.family, start | chart.values(t)))(
+        theta
+    )
+
+
+def evaluate(
+    stream: Stream, problem: Problem, start: Leaves, theta: Array, is_walled: bool
+) -> Evaluation:
+    """The loss per observation over the whole stream, with two derivatives."""
+    at = stream.total(_BLOCK_TOTALS[is_walled], problem.fixed, start, theta)
+    if problem.prior:
+        at = jax.tree.map(
+            np.add, at, jax.device_get(_minus_log_prior(problem, start, theta, is_walled))
+        )
+    count = np.where(stream.count > 0, stream.count, 1)
+    with np.errstate(over="ignore"):
+        return jax.tree.map(lambda x: (x.T / count).T.astype(theta.dtype), at)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _advance(
+    settings: Settings, problem: Problem, start: Leaves, count: Array, at: Evaluation, state: State
+) -> State:
+    def objective(theta: Array) -> Evaluation:
+        if theta is not state.theta:
+            raise ValueError("fit_stream cannot run a line search. Use newton() or optax.adam.")
+        return at
+
+    return take_step(objective, problem.chart(start, is_walled=True), count, settings, state)
+
+
+def _log_likelihood(problem: Problem, leaves: Leaves) -> Array:
+    return problem.data.total(log_likelihoods(problem.law(problem.data, leaves), problem.data))
+
+
+def ascend_stream(stream: Stream, settings: Settings) -> Estimate:
+    problem, family = stream.problem, stream.problem.family
+    exact = jax.eval_shape(kinks.order_statistics, problem).keys()
+    if unfound := [name for name in problem.kinked if name not in exact]:
+        raise ValueError(
+            f"fit_stream cannot find {unfound[0]} with this prior, censoring or truncation, since "
+            "the objective is not smooth in it. Put it in fixed, or use fit."
+        )
+    count = jnp.asarray(stream.count, stream.layout.dtype)
+    is_fittable = ~stream.is_invalid & (count > 0)
+    start = _start(stream, is_fittable)
+    if family._has_corner:
+        start |= {name: _corner(stream, name, start[name]) for name in exact}
+    held = {name: start[name] for name in exact}
+    problem = problem.replace(fixed=problem.fixed | held)
+    leaves, mean = held, None
+    status = num_steps = jnp.zeros(len(count), jnp.int32)
+    if problem.free:
+        chart = problem.chart(start, is_walled=True)
+        has_start = validity.has_valid_parameters(family, {n: start[n] for n in problem.free})
+        state = first_state(chart.locate(problem.init), is_fittable & has_start, settings)
+        while state.is_running.any():
+            at = evaluate(stream, problem, start, state.theta, is_walled=True)
+            state = _advance(settings, problem, start, count, at, state)
+        leaves, num_steps = held | chart.values(state.best.theta), state.best.num_steps
+        status = jnp.where(has_start, state.best.status, Status.DEGENERATE)
+        mean = None if problem.prior else -state.best.loss
+    if mean is None:
+        mean = (
+            jnp.asarray(stream.total(_log_likelihood, problem.fixed | leaves), count.dtype) / count
+        )
+    return Estimate(leaves, mean, status, num_steps)
