@@ -22,6 +22,8 @@ class Expansion(NamedTuple):
     value: Array
     gradient: dict[str, Array]
     hessian: dict[tuple[str, str], Array]  # One of each symmetric pair.
+    # Diagonal terms left out of `hessian`, which slow an ascent and are zero where it ends.
+    omitted: dict[str, Array] | None = None
 
 
 Expand = Callable[[Leaves], Expansion]

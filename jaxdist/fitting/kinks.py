@@ -70,7 +70,9 @@ def _best_value(problem: Problem, reduced: Any, leaves: Leaves, name: str) -> tu
 
     end = jnp.full_like(current, jnp.inf)
     above = first_float(is_past_the_peak, -end, end)
-    below = jnp.where(above == 0, 0, jnp.nextafter(above, -end))
+    # Comparisons read a subnormal number as zero, so the search may end on any of them.
+    neighbours = jnp.stack([jnp.nextafter(above, -end), above])
+    below, above = jnp.where(abs(neighbours) <= jnp.finfo(above.dtype).tiny, 0, neighbours)
     slopes, heights = lax.map(probe, jnp.stack([below, above, current]))
     is_possible = jnp.isfinite(heights)
     value = first_that_holds(

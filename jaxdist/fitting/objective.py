@@ -44,12 +44,15 @@ def by_autodiff(loss: Callable[[Array], Array]) -> Objective:
     return evaluate
 
 
-def _by_expansion(expand: Expand, chart: Chart, start: Leaves) -> Objective:
+def _by_expansion(expand: Expand, chart: Chart, start: Leaves, is_whole: bool) -> Objective:
     free = list(chart.coordinates)
 
     def evaluate(theta: Array) -> Evaluation:
         coordinates = {name: jnp.zeros_like(theta[:, 0]) for name in start}
-        value, gradient, hessian = expand(coordinates | dict(zip(free, theta.T, strict=True)))
+        coordinates |= zip(free, theta.T, strict=True)
+        value, gradient, hessian, omitted = expand(coordinates)
+        if omitted and not is_whole:
+            hessian |= {(name, name): hessian[name, name] + x for name, x in omitted.items()}
         hessian |= {(b, a): entry for (a, b), entry in hessian.items()}
         rows = [jnp.stack([hessian[a, b] for b in free], -1) for a in free]
         return Evaluation(-value, -jnp.stack([gradient[a] for a in free], -1), -jnp.stack(rows, -2))
@@ -121,13 +124,22 @@ def _expansion(problem: Problem, start: Leaves, data: Reduced) -> Expand | None:
 
 
 def objective_for(
-    chart: Chart, start: Leaves, problem: Problem, data: Reduced, may_expand: bool = True
+    chart: Chart,
+    start: Leaves,
+    problem: Problem,
+    data: Reduced,
+    *,
+    may_expand: bool = True,
+    is_whole: bool = True,
 ) -> Objective:
-    """The fastest route that the family offers. `start` holds the fixed parameters too."""
+    """The fastest route that the family offers.
+
+    `start` holds the fixed parameters too. The objective `is_whole` unless others are added to it.
+    """
     expand = _expansion(problem, start, data) if may_expand else None
     if expand is None:
         return by_autodiff(loss_in(chart, start, problem, data))
-    of_data = _by_expansion(expand, chart, start)
+    of_data = _by_expansion(expand, chart, start, is_whole and not problem.prior)
     if not problem.prior:
         return of_data
     of_prior = by_autodiff(lambda theta: -problem.prior_share(data, chart.values(theta)))

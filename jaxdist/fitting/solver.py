@@ -31,12 +31,19 @@ def solve_from(settings: Settings, problem: Problem, summary: Any, is_invalid: A
     count = count_of(summary)
     method = kinks.search if problem.kinked else maximise
     estimate = method(settings, problem, summary, ~is_invalid & (count > 0))
-    at_edge: Array | bool = False
+    at_edge = explains_everything(problem, problem.data, estimate)
     if isinstance(problem, FunctionProblem):
         at_edge = flattens_out(problem, estimate.leaves)
     elif problem.is_plain:
         at_edge = problem.family._is_on_boundary(summary, problem.fixed)
     return conclude(problem, estimate, count, is_invalid, at_edge)
+
+
+def explains_everything(problem: Problem, data: Any, estimate: Estimate) -> Array | bool:
+    """Whether every censored value is all but certain, as happens only toward a limit."""
+    if data.censoring is None or problem.prior or not problem.free:
+        return False
+    return ~data.any(data.is_exact) & (estimate.mean_log_likelihood > -1e-4)
 
 
 def conclude(

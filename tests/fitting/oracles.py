@@ -5,7 +5,7 @@ from scipy import optimize
 
 
 def maximum_of(function, start):
-    options = {"xatol": 1e-9, "fatol": 1e-12, "maxiter": 20_000}
+    options = {"xatol": 1e-7, "fatol": 1e-9, "maxiter": 20_000}
     with np.errstate(all="ignore"):
         found = optimize.minimize(
             lambda p: np.nan_to_num(-function(*p), nan=np.inf),

@@ -8,7 +8,10 @@ import pytest
 import jaxdist as jd
 
 RNG = np.random.default_rng(0)
-X, WEIGHTS, FEATURE = RNG.gamma(3.0, 1.0, 41), RNG.uniform(0.5, 2, 41), RNG.normal(size=41)
+# In float32, since JAX remembers the type that it once gave a float64 constant.
+X, WEIGHTS, FEATURE = np.float32(
+    [RNG.gamma(3, 1, 41), RNG.uniform(0.5, 2, 41), RNG.normal(size=41)]
+)
 FLAGS = np.arange(41) % 4 == 0
 
 # Each takes the data, the weights and one more number.
@@ -32,7 +35,7 @@ FITS = {
 @pytest.mark.parametrize("name", FITS)
 def test_derivatives_match_finite_differences(name):
     rng = np.random.default_rng(1)
-    moves = rng.normal(size=41) / 10, rng.normal(size=41) / 10, 1.0
+    moves = *np.float32(rng.normal(size=(2, 41)) / 10), 1.0
 
     def outputs(steps):
         inputs = [v + s * m for v, s, m in zip((X, WEIGHTS, 2.0), steps, moves, strict=True)]

@@ -47,6 +47,17 @@ def test_a_function_of_the_parameters_has_no_jacobian():
     )
 
 
+def test_a_prior_that_pulls_against_heavy_tails():
+    x = stats.t(2).rvs(60, random_state=1).astype(np.float32).astype(float)
+    check_fit(
+        jd.fit(jd.StudentT, x, prior={"df": jd.Gamma(8.0, 1.0)}, stderr=True),
+        ("df", "loc", "scale"),
+        lambda *point: stats.t.logpdf(x, *point).sum(),
+        (5, 0, 1),
+        lambda df, *_: stats.gamma.logpdf(df, 8),
+    )
+
+
 def test_a_prior_gives_constant_data_a_maximum():
     check_fit(
         jd.fit(jd.Gamma, [2.5] * 4, prior={"concentration": jd.Gamma(2.0, 0.5)}),

@@ -107,8 +107,8 @@ def expansion(data: Observations, start: Leaves) -> Expand:
         distance = q + tau * falloff
         by_tau = slope - distance / 2 + force * falloff / 2
         # Where the tails should be heavier, the coordinate's own bend would make u = 0 a saddle
-        # that is slow to leave. The term is zero at an interior maximum, so it can be dropped.
-        toward_normal = jnp.minimum(by_tau, 0) * bend
+        # that is slow to leave.
+        toward_normal, toward_heavy = jnp.minimum(by_tau, 0) * bend, jnp.maximum(by_tau, 0) * bend
         return Expansion(
             peak - force * distance / 2 - theta["scale"] - jnp.log(start["scale"]),
             {"df": by_tau * rate, "loc": force * gain * pull, "scale": force * q - 1},
@@ -120,6 +120,7 @@ def expansion(data: Observations, start: Leaves) -> Expand:
                 ("loc", "scale"): -2 * force * gain * (pull - tau * pull_q),
                 ("scale", "scale"): -2 * force * (q - tau * q2),
             },
+            omitted={"df": toward_heavy},
         )
 
     return expand

@@ -79,7 +79,9 @@ def _block_total(
     chart, count = problem.chart(start, is_walled=is_walled), problem.data.count()
     # The prior counts once, and not in every block. The family's expansion needs its own chart.
     bare = problem.replace(prior=Prior())
-    at = objective_for(chart, start, bare, problem.data, problem.has_own_chart)(theta)
+    at = objective_for(
+        chart, start, bare, problem.data, may_expand=problem.has_own_chart, is_whole=False
+    )(theta)
     totals = jax.vmap(lambda at, n: jax.tree.map(lambda x: n * x, at))(at, count)
     return select(count > 0, totals, jax.tree.map(jnp.zeros_like, totals))
 

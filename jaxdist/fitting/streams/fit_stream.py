@@ -17,7 +17,7 @@ from jaxdist.fitting.fit import read_settings
 from jaxdist.fitting.objective import objective_for
 from jaxdist.fitting.problem import Problem
 from jaxdist.fitting.result import FitResult
-from jaxdist.fitting.solver import Solution, conclude, solve_from
+from jaxdist.fitting.solver import Solution, conclude, explains_everything, solve_from
 from jaxdist.fitting.status import Status
 from jaxdist.fitting.streams.ascent import ascend_stream, evaluate
 from jaxdist.fitting.streams.passes import Stream
@@ -72,9 +72,9 @@ def fit_stream(
     if stream.statistics is not None:
         solution = _solve_from(settings, problem, stream.statistics, stream.is_invalid)
     else:
-        solution = conclude(
-            problem, ascend_stream(stream, settings), count, stream.is_invalid, False
-        )
+        estimate = ascend_stream(stream, settings)
+        at_edge = explains_everything(problem, stream.sample, estimate)
+        solution = conclude(problem, estimate, count, stream.is_invalid, at_edge)
     size = count
     if not source.has_weights and stream.count.max() <= jnp.iinfo(jnp.result_type(int)).max:
         size = jnp.asarray(stream.count.astype(int))
