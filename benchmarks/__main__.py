@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.harness import report
 
-SUITES = ("fits", "mixtures", "samplers", "densities")
+SUITES = ("fits", "mixtures", "samplers", "densities", "updates")
 
 names = sys.argv[1:] or SUITES
 if unknown := [name for name in names if name not in SUITES]:

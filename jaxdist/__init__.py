@@ -1,6 +1,10 @@
 """Probability distributions and batched fitting in JAX."""
 
 from jaxdist import bijectors, constraints, special
+from jaxdist.bayes.conjugate.model import ConjugateModel, conjugate
+from jaxdist.bayes.numerical.posterior import posterior
+from jaxdist.bayes.numerical.result import Posterior
+from jaxdist.bayes.prob_greater import prob_greater
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.parameters import parameter
@@ -70,6 +74,7 @@ __all__ = [
     "Censored",
     "Chi2",
     "Comparison",
+    "ConjugateModel",
     "Dirichlet",
     "DirichletMultinomial",
     "Distribution",
@@ -104,6 +109,7 @@ __all__ = [
     "OneHotCategorical",
     "Pareto",
     "Poisson",
+    "Posterior",
     "Status",
     "StudentT",
     "Transformed",
@@ -116,6 +122,7 @@ __all__ = [
     "Wishart",
     "bijectors",
     "compare",
+    "conjugate",
     "constraints",
     "cross_entropy",
     "fit",
@@ -125,6 +132,8 @@ __all__ = [
     "kl_divergence",
     "newton",
     "parameter",
+    "posterior",
+    "prob_greater",
     "register_kl",
     "special",
 ]

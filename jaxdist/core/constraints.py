@@ -13,6 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxdist.core.arrays import with_rank
+from jaxdist.special import linalg
 
 
 def _library(x: Any) -> ModuleType:
@@ -216,7 +217,7 @@ def _is_positive_definite(x: Array) -> Array:
     root = jnp.sqrt(jnp.diagonal(x, axis1=-2, axis2=-1))
     # An inverse or a product in float32 is only symmetric up to amplified rounding.
     symmetric = abs(x - x.mT) <= 1e-3 * root[..., None] * root[..., None, :]
-    return symmetric.all((-2, -1)) & lower_cholesky.contains(jnp.linalg.cholesky(x))
+    return symmetric.all((-2, -1)) & lower_cholesky.contains(linalg.cholesky(x))
 
 
 def interval(low: ArrayLike, high: ArrayLike) -> Constraint:

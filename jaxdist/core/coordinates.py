@@ -17,6 +17,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import with_trailing
+from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
 from jaxdist.special.linalg import diagonal, matmul, matvec, solve_lower, solve_lower_matrix
 
@@ -193,8 +194,12 @@ class Walled(Coordinate):
     def _bent(self, theta: Array) -> Array:
         has_low, has_high = jnp.isfinite(self.low), jnp.isfinite(self.high)
         low, high = jnp.where(has_low, self.low, 0), jnp.where(has_high, self.high, 0)
-        past_low, past_high = jax.nn.softplus(low - theta), jax.nn.softplus(theta - high)
-        return theta + jnp.where(has_low, past_low, 0) - jnp.where(has_high, past_high, 0)
+        # Each bend is taken from its near side, where neither value nor slope cancels.
+        is_low, is_high = has_low & (theta < low), has_high & (theta > high)
+        up = jax.nn.softplus(jnp.where(is_low, theta - low, low - theta))
+        down = jax.nn.softplus(jnp.where(is_high, high - theta, theta - high))
+        nearest = jnp.where(is_low, low, jnp.where(is_high, high, theta))
+        return nearest + (jnp.where(has_low, up, 0) - jnp.where(has_high, down, 0))
 
     def value(self, theta: Array) -> Array:
         value = self.base.value(self._bent(theta))
@@ -277,7 +282,7 @@ class Covariance(CholeskyFactor):
         return matmul(factor, factor.mT)
 
     def locate(self, value: Array) -> Array:
-        return super().locate(jnp.linalg.cholesky(value))
+        return super().locate(linalg.cholesky(value))
 
 
 def default_coordinate(constraint: constraints.Constraint, origin: Array) -> Coordinate:
@@ -297,7 +302,7 @@ def default_coordinate(constraint: constraints.Constraint, origin: Array) -> Coo
         case constraints.LowerCholesky():
             return CholeskyFactor(origin)
         case constraints.PositiveDefinite():
-            return Covariance(jnp.linalg.cholesky(origin))
+            return Covariance(linalg.cholesky(origin))
     raise ValueError(f"A parameter that must be {constraint} cannot be fitted. Put it in `fixed`.")
 
 

@@ -36,6 +36,8 @@ class Fittable(Family):
     _is_location_scale: ClassVar[bool] = False
     # The parameters that `_nonsmooth_estimates` gives.
     _nonsmooth: ClassVar[tuple[str, ...]] = ()
+    # Those of them that end the support: 1 if they must be above their estimate, -1 if below.
+    _cliffs: ClassVar[dict[str, int]] = {}
     # Whether the log density has a corner at its mode, where it can hold a MAP as a prior.
     _has_corner: ClassVar[bool] = False
     # The kinds of censoring that `_expansion` allows for.

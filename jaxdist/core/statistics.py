@@ -30,8 +30,10 @@ class Statistics(abc.ABC):
     def merge(self, other: Self) -> Self:
         """The statistics of the two parts of the data together."""
         count = self.count + other.count
-        total = jnp.where(count == 0, 1.0, count)
-        merged = self._merge(other, count, self.count / total, other.count / total)
+        # An empty part leaves the other as it is. Its share of zero would make NaN gradients.
+        has_both = (self.count != 0) & (other.count != 0)
+        own, others = (jnp.where(has_both, part.count, 1) for part in (self, other))
+        merged = self._merge(other, count, own / (own + others), others / (own + others))
         return select(self.count == 0, other, select(other.count == 0, self, merged))
 
     @abc.abstractmethod
@@ -95,7 +97,14 @@ def _standardise(data: Observations) -> tuple[Array, Array, Array]:
     low, high = data.minimum(data.values), data.maximum(data.values)
     centre = jnp.clip(data.mean(data.values), low, high)
     unit = jnp.where(high > low, high - low, 1.0)
+    centre, unit = lax.stop_gradient((centre, unit))
     return centre, unit, (data.values - data.spread(centre)) / data.spread(unit)
+
+
+def _root(variance: Array) -> Array:
+    """Zero for constant data, with a zero gradient and not a NaN."""
+    is_zero = variance <= 0
+    return jnp.where(is_zero, 0, jnp.sqrt(jnp.where(is_zero, 1, variance)))
 
 
 def _above(spread: Array, rounding: Any) -> tuple[Array, Array]:
@@ -114,20 +123,21 @@ class Moments(_Centred):
         centre, unit, z = _standardise(data)
         # The mean of z is the first pass's rounding error (Chan, Golub and LeVeque 1983).
         shift = data.mean(z)
-        stddev = unit * jnp.sqrt(jnp.maximum(data.mean(z * z) - shift**2, 0))
+        stddev = unit * _root(data.mean(z * z) - shift**2)
         return cls(data.count(), *_two_sum(centre, unit * shift), stddev).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         mean, residual, distance = self._merged_mean(other, other_share)
         a, b = (with_trailing(s, mean.ndim) for s in (share, other_share))
         parts = self.stddev, other.stddev, abs(distance)
-        unit = jnp.stack(parts).max(0, initial=jnp.finfo(mean.dtype).tiny)
+        unit = lax.stop_gradient(jnp.stack(parts).max(0))
+        unit = jnp.where(unit > 0, unit, 1)
         own, others, apart = (part / unit for part in parts)
         # As a correction to the larger part, whose rounding would otherwise build up over merges.
         is_larger = a >= b
         large, small = jnp.where(is_larger, own, others), jnp.where(is_larger, others, own)
         growth = jnp.minimum(a, b) * (small - large) * (small + large) + a * b * apart**2
-        widened = large + jnp.sqrt(large**2 + growth)
+        widened = large + _root(large**2 + growth)
         change = unit * growth / jnp.where(widened > 0, widened, 1)
         stddev = jnp.where(is_larger, self.stddev, other.stddev) + change
         return type(self)(count, mean, residual, stddev)
@@ -153,10 +163,10 @@ class VectorMoments(_Centred):
         identity, variances = linalg.identity_like(scatter), linalg.diagonal(scatter)
         rounding = z.shape[-1] * jnp.finfo(z.dtype).eps
         ridge = jnp.where(variances > 0, 16 * rounding * variances, 1.0)
-        rough = jnp.linalg.cholesky(scatter + identity * ridge[..., None])
+        rough = linalg.cholesky(scatter + identity * ridge[..., None])
         whitened = data.mean_outer(data.transform(linalg.invert_lower(rough), z))
-        exact = jnp.linalg.cholesky(whitened)
-        padded = jnp.linalg.cholesky(whitened + rounding * identity)
+        exact = linalg.cholesky(whitened)
+        padded = linalg.cholesky(whitened + rounding * identity)
         correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)
         factor = jnp.where(variances > 0, unit, 0)[..., None] * linalg.matmul(rough, correction)
         return cls(data.count(), *_two_sum(centre, unit * shift), factor).unless_empty()
@@ -257,6 +267,6 @@ def log_proportions(counts: Array) -> Array:
     """`log(counts / sum(counts))`, right also for a class that holds nearly all of them."""
     total = counts.sum(-1, keepdims=True)
     shares = counts / jnp.where(total == 0, 1.0, total)
-    dominant = shares > 0.75
-    rest = jnp.where(dominant, 0, shares).sum(-1, keepdims=True)
-    return jnp.where(dominant, log1p(-jnp.minimum(rest, 0.5)), log_or_minus_inf(shares))
+    # Two thresholds, since XLA may round a share that sits on one differently in each use.
+    rest = jnp.where(shares > 0.5, 0, shares).sum(-1, keepdims=True)
+    return jnp.where(shares > 0.75, log1p(-jnp.minimum(rest, 0.5)), log_or_minus_inf(shares))

@@ -107,7 +107,7 @@ def _read_family(
     family: Any, values: Any, fixed: Any, init: Any, axis: int, event_ndims: int | None
 ) -> tuple[Layout, Arrays]:
     check_family(family)
-    fixed, init = _read_named(family, "fixed", fixed), _read_named(family, "init", init)
+    fixed, init = read_named(family, "fixed", fixed), read_named(family, "init", init)
     _check_free_parameters(family, fixed, init)
     shape, dtype = _shape_of(values), float_dtype(jax.tree.leaves((values, fixed)))
     name, own = family.__name__, family._event_ndims()
@@ -215,7 +215,7 @@ def _per_observation(what: str, given: Any, layout: Layout) -> Any:
     return cast_on_host(np.reshape(numbers, shape), layout.dtype)
 
 
-def _read_named(family: type[Distribution], argument: str, given: Any) -> dict[str, Any]:
+def read_named(family: type[Distribution], argument: str, given: Any) -> dict[str, Any]:
     if given is None:
         return {}
     if not isinstance(given, Mapping):

@@ -53,7 +53,12 @@ def loses_spread(original: Any, layout: Layout, arrays: Arrays) -> bool:
         return bool(np.any((high > low) & (high - low < _MIN_LEVELS * gap)))
 
 
-def _first_fault(layout: Layout, arrays: Arrays, first_row: int) -> str:
+def warn_if_coarse(original: Any, layout: Layout, arrays: Arrays) -> None:
+    if loses_spread(original, layout, arrays):
+        warnings.warn(_COARSE, FitWarning, stacklevel=3)
+
+
+def first_fault(layout: Layout, arrays: Arrays, first_row: int) -> str:
     problem = arrange(layout, jax.tree.map(jax.numpy.asarray, arrays))[0]
     present = True if problem.data.present is None else problem.data.present
     for subject, values, constraint in validity.requirements(problem):
@@ -75,7 +80,7 @@ def _cause(status: Status, layout: Layout, arrays: Arrays, first_row: int) -> st
     if status == Status.EMPTY:
         return "the data is empty, or all of it is missing or has weight zero."
     if status == Status.INVALID_DATA:
-        return _first_fault(layout, arrays, first_row)
+        return first_fault(layout, arrays, first_row)
     if arrays.model is not None or arrays.prior:
         return (
             "there is no maximum, or the likelihood or prior is zero or NaN where the ascent "

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxdist.core.arrays import is_traced, nan_unless
+from jaxdist.core.arrays import nan_unless
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.sharding import with_auto_axes
 from jaxdist.fitting import diagnosis, labels, uncertainty
@@ -122,20 +122,12 @@ def attempt(
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
     settings = read_settings(optimizer, max_steps, tol)
     values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
-    if groups is None and num_groups is not None:
-        raise ValueError("num_groups was given without groups.")
-    codes, names = (None, None) if groups is None else labels.encode(groups, num_groups)
-    if names is not None and not len(names.values):
-        raise ValueError("groups holds no labels: it is empty, or every label is missing.")
+    codes, names = labels.read_groups(groups, num_groups)
     num_groups = None if names is None else len(names.values)
     layout, arrays = read_arguments(family, values, codes=codes, num_groups=num_groups, **options)
     result, has_unlabelled_rows = compiled_fit(layout, settings, bool(stderr), arrays)
     is_coarse = diagnosis.loses_spread(values, layout, arrays)
-    if not is_traced(has_unlabelled_rows) and has_unlabelled_rows:
-        raise ValueError(
-            'Some labels in groups are missing or out of range. Pass missing="omit" to leave '
-            "those rows out."
-        )
+    labels.check_labelled(has_unlabelled_rows)
     diagnose = functools.partial(diagnosis.report, result.status, layout, arrays, is_coarse)
     return result if names is None else dataclasses.replace(result, _labels=names), diagnose
 

@@ -31,10 +31,10 @@ def order_statistics(problem: Problem) -> Leaves:
     has_prior = problem.prior.function is not None or problem.prior.laws.keys() & names
     if not names or has_prior or not problem.data.is_complete:
         return {}
-    return _family_estimates(problem, problem.data)
+    return family_estimates(problem, problem.data)
 
 
-def _family_estimates(problem: Problem, data: Observations) -> Leaves:
+def family_estimates(problem: Problem, data: Observations) -> Leaves:
     estimates = problem.family._nonsmooth_estimates(data, problem.fixed)
     # Bad data gives a bad estimate. With a harmless one the data gets its own status.
     free = {name: value for name, value in estimates.items() if name in problem.free}
@@ -48,7 +48,7 @@ def _first_guess(problem: Problem, summary: Any) -> Leaves:
         side = sum(jnp.where(jnp.isinf(end), jnp.sign(end), 0) for end in data.censoring)
         moved = data.values + side * room
         data = data.replace(values=jnp.where(problem.support().contains(moved), moved, data.values))
-    guess = within_walls(problem, _family_estimates(problem, data))
+    guess = within_walls(problem, family_estimates(problem, data))
     if guess.keys() >= {*problem.kinked}:
         return guess
     rest = problem.replace(fixed=problem.fixed | guess)

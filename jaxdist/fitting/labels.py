@@ -33,7 +33,34 @@ class Labels:
         return Labels, (self.values,)
 
 
-def encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, Labels]:
+def read_groups(groups: Any, num_groups: int | None) -> tuple[Any, Labels | None]:
+    if groups is None:
+        if num_groups is not None:
+            raise ValueError("num_groups was given without groups.")
+        return None, None
+    codes, labels = _encode(groups, num_groups)
+    if not len(labels.values):
+        raise ValueError("groups holds no labels: it is empty, or every label is missing.")
+    return codes, labels
+
+
+def check_labelled(has_unlabelled_rows: Array | None) -> None:
+    if not is_traced(has_unlabelled_rows) and has_unlabelled_rows:
+        raise ValueError(
+            'Some labels in groups are missing or out of range. Pass missing="omit" to leave '
+            "those rows out."
+        )
+
+
+def union(first: Labels, second: Labels) -> tuple[Labels, np.ndarray, np.ndarray]:
+    """All the labels, and where those of each part stand among them."""
+    parts = first.values, second.values
+    is_alike = parts[0].dtype.kind == parts[1].dtype.kind
+    codes, joint = _encode(np.concatenate(parts, dtype=None if is_alike else object), None)
+    return joint, np.asarray(codes[: len(parts[0])]), np.asarray(codes[len(parts[0]) :])
+
+
+def _encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, Labels]:
     """Return each row's code, which is out of range where its label is missing, and the labels."""
     if num_groups is not None:
         return _given_codes(groups, num_groups), Labels(np.arange(num_groups))

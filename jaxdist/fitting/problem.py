@@ -110,11 +110,11 @@ class Problem:
     @property
     def has_own_chart(self) -> bool:
         """Whether the family's coordinates serve, and with them its expansion."""
-        names = {*self.prior.walls(self.family), *self.kinked, *self._unshiftable}
+        names = {*self.prior.walls(self.family), *self.kinked, *self.unshiftable}
         return not names.intersection(self.free)
 
     @property
-    def _unshiftable(self) -> list[str]:
+    def unshiftable(self) -> list[str]:
         """Logits with a prior, whose common level matters although the likelihood ignores it."""
         fields = self.family._fields
         return [n for n in self.prior.laws if fields[n].constraint is constraints.log_weights]
@@ -124,13 +124,11 @@ class Problem:
         if self.has_own_chart:
             return self.family._chart(start, self.free)
         coordinates = {name: self.family._coordinate(name, start) for name in self.free}
-        coordinates |= {name: Shift(start[name]) for name in self._unshiftable}
+        coordinates |= {name: Shift(start[name]) for name in self.unshiftable}
         for name, ends in self.prior.walls(self.family).items():
             if name in coordinates:
-                base = coordinates[name]
-                if not isinstance(base, Shift | Stretch):  # The others may fold or mix entries.
-                    base = default_coordinate(self.family._fields[name].constraint, start[name])
-                coordinates[name] = _between(base, *ends) if is_walled else base
+                base = entrywise(self.family, name, start)
+                coordinates[name] = between(base, *ends) if is_walled else base
         return Chart(coordinates)
 
     def harmless(self, usable: Array) -> Self:
@@ -169,7 +167,15 @@ class Problem:
         return data.replace(values=values, censoring=censoring, window=window)
 
 
-def _between(base: Coordinate, low: Array, high: Array) -> Walled:
+def entrywise(family: type[Distribution], name: str, start: Leaves) -> Coordinate:
+    """A coordinate that can take walls. A family's own may fold, or mix entries."""
+    own = family._coordinate(name, start)
+    if isinstance(own, Shift | Stretch):
+        return own
+    return default_coordinate(family._fields[name].constraint, start[name])
+
+
+def between(base: Coordinate, low: Array, high: Array) -> Walled:
     ends = base.locate(low), base.locate(high)
     # An end of the parameter's own range is infinitely far along its coordinate.
     first = jnp.where(jnp.isfinite(ends[0]), ends[0], -jnp.inf)

@@ -101,8 +101,7 @@ class FitResult:
         """
         if self._directions is None:
             raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
-        if not is_traced(level) and not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
+        check_level(level)
         leaves, structure = jax.tree.flatten(self.params if self._is_function else self._law)
 
         def along(direction: list[Array]) -> tuple[Any, Any]:
@@ -192,6 +191,11 @@ class FitResult:
             rows.insert(_ROWS_AT_EACH_END + 1, ["..."] + [""] * len(columns))
         counts = describe_counts(count_statuses(self.status))
         return f"{family} fits of {size:,} data sets: {counts}\n{table(rows)}"
+
+
+def check_level(level: float) -> None:
+    if not is_traced(level) and not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
 
 
 def _declared_names(law: Any) -> list[str]:

@@ -45,7 +45,7 @@ def from_curvature(chart: Chart, hessian: Array, count: Array) -> Leaves:
     is_empty = count == 0
     hessian = select(is_empty, linalg.identity_like(hessian), hessian)
     unit = jax.lax.rsqrt(linalg.diagonal(hessian))
-    factor = jnp.linalg.cholesky(unit[:, :, None] * hessian * unit[:, None])
+    factor = linalg.cholesky(unit[:, :, None] * hessian * unit[:, None])
     # A pivot at the rounding level belongs to a direction that the data does not determine.
     is_regular = (linalg.diagonal(factor) ** 2 > 8 * jnp.finfo(unit.dtype).eps).all(-1)
     unit /= jnp.sqrt(jnp.where(is_empty, 1, count))[:, None]

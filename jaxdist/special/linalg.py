@@ -5,9 +5,17 @@ Float32 products default to TF32 on GPUs and to bfloat16 on TPUs, so each one he
 
 import functools
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
+
+from jaxdist.special.derivatives import divide
+
+# Small matrices are written out in scalars. LAPACK is slow on a large batch of them, and in
+# jaxlib 0.10 such calls deadlock if they take up all of the CPU's threads at once.
+_MAX_UNROLLED_SIZE = 4
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -30,15 +38,36 @@ def gram(factor: Array) -> Array:
     return matmul(factor, factor.mT)
 
 
-@functools.partial(jnp.vectorize, signature="(d,d),(d)->(d)")
+@jax.jit
+def cholesky(matrix: Array) -> Array:
+    """The lower factor of the symmetric part. It is NaN unless that is positive definite."""
+    size = matrix.shape[-1]
+    if size > _MAX_UNROLLED_SIZE:
+        return jnp.linalg.cholesky(matrix)
+    rows = [[jnp.zeros_like(matrix[..., 0, 0])] * size for _ in range(size)]
+    for i, j in zip(*np.tril_indices(size), strict=True):
+        rest = matrix[..., i, j] / 2 + matrix[..., j, i] / 2
+        rest -= sum(rows[i][k] * rows[j][k] for k in range(j))
+        rows[i][j] = divide(rest, rows[j][j]) if i > j else jnp.sqrt(rest)
+    factor = jnp.stack([jnp.stack(row, -1) for row in rows], -2)
+    is_definite = (diagonal(factor) > 0).all(-1)[..., None, None]
+    return jnp.tril(jnp.where(is_definite, factor, jnp.nan))
+
+
 def solve_lower(factor: Array, vector: Array) -> Array:
     """Solve `factor @ x = vector`. Vectors that share a factor are solved together."""
-    return solve_triangular(factor, vector, lower=True)
+    return solve_lower_matrix(factor, vector[..., None])[..., 0]
 
 
+@jax.jit
 @functools.partial(jnp.vectorize, signature="(d,d),(d,k)->(d,k)")
 def solve_lower_matrix(factor: Array, matrix: Array) -> Array:
-    return solve_triangular(factor, matrix, lower=True)
+    if len(factor) > _MAX_UNROLLED_SIZE:
+        return solve_triangular(factor, matrix, lower=True)
+    rows: list[Array] = []
+    for i, row in enumerate(matrix):
+        rows.append(divide(row - sum(factor[i, k] * rows[k] for k in range(i)), factor[i, i]))
+    return jnp.stack(rows)
 
 
 def invert_lower(factor: Array) -> Array:
@@ -58,7 +87,7 @@ def triangularize(columns: Array) -> Array:
 
 def cholesky_of_inverse(matrix: Array) -> Array:
     """The Cholesky factor of the inverse, without forming it: factor in reverse order."""
-    upper = jnp.flip(jnp.linalg.cholesky(jnp.flip(matrix, (-2, -1))), (-2, -1))
+    upper = jnp.flip(cholesky(jnp.flip(matrix, (-2, -1))), (-2, -1))
     return invert_lower(upper.mT)
 
 

@@ -12,7 +12,7 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.location_scale import LocationScale
 from jaxdist.distributions.continuous.student_t_likelihood import CollapsingScale
-from jaxdist.special.elementary import expm1_ratio, log1p_ratio
+from jaxdist.special.elementary import expm1_ratio, log1p, log1p_ratio
 
 
 class _TailIndex(Shift):
@@ -42,7 +42,10 @@ class ExtremeValue(LocationScale):
     def _unwarp(self, z: Array) -> Array:
         # A point just inside the support can round to its end.
         growth = jnp.maximum(self.concentration * z, jnp.finfo(z.dtype).epsneg - 1)
-        return z * log1p_ratio(growth)
+        # Far out, the ratio's derivative would square the growth, and overflow.
+        is_far = growth > 1
+        far = log1p(growth) / jnp.where(is_far, self.concentration, 1.0)
+        return jnp.where(is_far, far, z * log1p_ratio(jnp.where(is_far, 0.0, growth)))
 
     def _warp(self, y: Array) -> Array:
         return warp(y, self.concentration)

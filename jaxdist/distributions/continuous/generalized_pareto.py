@@ -1,5 +1,5 @@
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -22,6 +22,7 @@ class GeneralizedPareto(ExtremeValue):
     """
 
     _nonsmooth = ("loc",)
+    _cliffs: ClassVar = {"loc": -1}
 
     @property
     def support(self) -> constraints.Constraint:  # type: ignore[override]

@@ -1,5 +1,5 @@
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -25,6 +25,7 @@ class Pareto(Distribution):
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
     _nonsmooth = ("scale",)
+    _cliffs: ClassVar = {"scale": -1}
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:
         super().__init__(scale, concentration)

@@ -16,7 +16,15 @@ from jaxdist.distributions.continuous import student_t_likelihood as likelihood
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
 from jaxdist.special.derivatives import divide
-from jaxdist.special.elementary import is_double, log1p, log1p_remainder_series, unfold
+from jaxdist.special.elementary import (
+    is_double,
+    log1p,
+    log1p_ratio,
+    log1p_remainder_series,
+    polynomial,
+    unfold,
+)
+from jaxdist.special.gaussian import log_normal_tails
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.stirling import log_minus_digamma
 
@@ -28,6 +36,14 @@ def _central_mass(z: Array, tau: Array) -> Array:
         term *= -z * z * (1 + (2 * k - 1) * tau) / (2 * k)
         total += term / (2 * k + 1)
     return jnp.exp(likelihood.log_peak(tau)) * total
+
+
+def _normal_score(z: Array, tau: Array) -> Array:
+    """The normal variate with the same tails, by Hill's (1970) series in `1 / df**2`."""
+    w = z * jnp.sqrt((1 - tau / 2) * log1p_ratio(tau * z * z))
+    square, step = w * w, (tau / (1 - tau / 2)) ** 2 / 48
+    second = polynomial(square, [85.5, 24.0, 3.3, 0.4])
+    return w * (1 + step * (square + 3 - step * second))
 
 
 class StudentT(Distribution):
@@ -85,7 +101,12 @@ class StudentT(Distribution):
         log_point = -log1p(square) - 2 * jnp.log(jnp.maximum(u, 1))
         tail = log_beta_tails(df / 2, jnp.full_like(df, 0.5), point, rest, log_point)[0]
         lower, upper = unfold(z, tail - math.log(2))
-        return select(near, (jnp.log(0.5 + central), jnp.log(0.5 - central)), (lower, upper))
+        tails = select(near, (jnp.log(0.5 + central), jnp.log(0.5 - central)), (lower, upper))
+        # Toward the normal limit, the beta form's derivative in df loses a factor of df.
+        least_df, widest = (1000, 0.02) if is_double(z) else (100, 1)
+        is_normal = (df > least_df) & (z * z < widest * df) & (abs(z) < 1e4)
+        score = _normal_score(*(jnp.where(is_normal, x, 0.0) for x in (z, 1 / df)))
+        return select(is_normal, log_normal_tails(score), tails)
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         """`2 asinh(z / sqrt(df))` is the logit of a symmetric beta variate."""

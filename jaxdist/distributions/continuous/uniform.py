@@ -1,10 +1,11 @@
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
+from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -23,6 +24,7 @@ class Uniform(Distribution):
     low: Array = parameter(constraints.real)
     high: Array = parameter(constraints.real)
     _nonsmooth = ("low", "high")
+    _cliffs: ClassVar = {"low": -1, "high": 1}
 
     def __init__(self, low: Any = 0.0, high: Any = 1.0) -> None:
         super().__init__(low, high)
@@ -64,3 +66,8 @@ class Uniform(Distribution):
     @classmethod
     def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
         return {"low": data.least(), "high": data.greatest()}
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        width = start["high"] - start["low"]
+        return Shift(start[name], jnp.where(width > 0, width, 1))

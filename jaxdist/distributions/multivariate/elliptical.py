@@ -17,7 +17,7 @@ from jaxdist.special import linalg
 def matrix_spelling() -> Any:
     """Declare the matrix whose Cholesky factor is `scale_tril`."""
     constraint = constraints.positive_definite
-    return spelling("scale_tril", constraint, jnp.linalg.cholesky, linalg.gram, is_stored=False)
+    return spelling("scale_tril", constraint, linalg.cholesky, linalg.gram, is_stored=False)
 
 
 class Elliptical(Partitioned):

@@ -44,12 +44,12 @@ class NormalWishart(MeanAndPrecision):
         return self._precision_law()._requirements()
 
     def _whiten(self, offset: Array, precision: Array) -> tuple[Array, Array]:
-        factor = jnp.linalg.cholesky(precision)
+        factor = linalg.cholesky(precision)
         z = linalg.matvec(factor.mT, offset)
         return (z * z).sum(-1), 2 * linalg.log_diagonal_sum(factor)
 
     def _colour(self, z: Array, precision: Array) -> Array:
-        return linalg.matvec(linalg.invert_lower(jnp.linalg.cholesky(precision)).mT, z)
+        return linalg.matvec(linalg.invert_lower(linalg.cholesky(precision)).mT, z)
 
     def _mean_log_det(self) -> Array:
         standard = bartlett.mean_log_det(self.df, self._size)

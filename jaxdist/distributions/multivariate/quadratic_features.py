@@ -46,7 +46,7 @@ class QuadraticFeatures(NamedTuple):
         place[rows, columns] = place[columns, rows] = np.arange(len(rows))
         moments = sums[:, place] / sums[:, :1, None]
         mean = moments[:, 0, 1:]
-        factor = jnp.linalg.cholesky(moments[:, 1:, 1:] - mean[:, :, None] * mean[:, None])
+        factor = linalg.cholesky(moments[:, 1:, 1:] - mean[:, :, None] * mean[:, None])
         centre, unit = self.centre[None], self.unit[None]
         statistics = VectorMoments(
             sums[:, 0], centre + unit * mean, jnp.zeros_like(mean), unit[..., None] * factor

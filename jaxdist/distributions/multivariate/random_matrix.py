@@ -32,7 +32,7 @@ class MatrixMoments(Statistics):
     @classmethod
     def of(cls, data: Observations, factors: Array) -> Self:
         """Reduce the matrices with these factors. The gap adds deviances, so it cannot cancel."""
-        factor = jnp.linalg.cholesky(data.mean(linalg.gram(factors)))
+        factor = linalg.cholesky(data.mean(linalg.gram(factors)))
         gap = data.mean(bartlett.matrix_deviance(factors, data.spread(factor)))
         is_constant = (data.minimum(data.values) == data.maximum(data.values)).all((-2, -1))
         return cls(data.count(), factor, jnp.where(is_constant, 0, gap)).unless_empty()
@@ -93,7 +93,7 @@ class RandomMatrix(ExponentialFamily):
         raise self._lacks("log_prob")
 
     def _log_prob(self, x: Array) -> Array:
-        return self._log_prob_of_factor(jnp.linalg.cholesky(x))
+        return self._log_prob_of_factor(linalg.cholesky(x))
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         normal_key, gamma_key = jax.random.split(key)
@@ -106,7 +106,7 @@ class RandomMatrix(ExponentialFamily):
         return x / 2 + x.mT / 2
 
     def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
-        factor = jnp.linalg.cholesky(x)
+        factor = linalg.cholesky(x)
         matrix = x if self._power == 1 else linalg.inverse_from_cholesky(factor)
         return 2 * linalg.log_diagonal_sum(factor), matrix
 
@@ -126,7 +126,7 @@ class RandomMatrix(ExponentialFamily):
 
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> MatrixMoments:
-        return MatrixMoments.of(data, cls._to_wishart(jnp.linalg.cholesky(data.values)))
+        return MatrixMoments.of(data, cls._to_wishart(linalg.cholesky(data.values)))
 
     def _mean_log_prob(self, statistics: MatrixMoments) -> Array:
         at_centre = self._log_prob_of_factor(self._to_wishart(statistics.factor))

@@ -52,7 +52,7 @@ def robust_start(data: Observations, fixed: Leaves) -> Leaves:
         scatter = data.mean_outer(jnp.sqrt(weights) * (z - data.spread(shift))) / total[..., None]
         # The ridge limits one pass's shrinking to what the rounded scatter can show.
         ridge = linalg.diagonal_matrix(1e-4 * (1 + linalg.diagonal(scatter)))
-        change = jnp.linalg.cholesky(scatter + ridge)
+        change = linalg.cholesky(scatter + ridge)
         if "scale_tril" in fixed:
             change = linalg.identity_like(change)
         moved = loc + linalg.matvec(factor, shift), linalg.matmul(factor, change)

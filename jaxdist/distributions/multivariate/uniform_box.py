@@ -1,11 +1,12 @@
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
+from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -26,6 +27,7 @@ class UniformBox(Distribution):
     low: Array = parameter(constraints.real_vector)
     high: Array = parameter(constraints.real_vector)
     _nonsmooth = ("low", "high")
+    _cliffs: ClassVar = {"low": -1, "high": 1}
 
     def __init__(self, low: Any, high: Any) -> None:
         super().__init__(low, high)
@@ -72,3 +74,7 @@ class UniformBox(Distribution):
     @classmethod
     def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
         return Uniform._nonsmooth_estimates(data, fixed)
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        return Uniform._coordinate(name, start)

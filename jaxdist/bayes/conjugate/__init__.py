@@ -1,0 +1,1 @@
+"""Conjugate pairs, whose posteriors are closed forms."""

@@ -1,0 +1,267 @@
+"""`conjugate`, and the model that it returns."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.bayes import members
+from jaxdist.bayes.conjugate import inputs
+from jaxdist.bayes.conjugate.catalogue import find_pair
+from jaxdist.bayes.conjugate.pair import Pair
+from jaxdist.bayes.conjugate.tally import Tally
+from jaxdist.core.arrays import Shape, float_dtype, is_traced, nan_unless, select
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.sharding import with_auto_axes
+from jaxdist.fitting import diagnosis, labels, validity
+from jaxdist.fitting.arguments import read_data, whole_number
+from jaxdist.fitting.arrangement import arrange
+from jaxdist.fitting.layout import Arrays, Layout
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class ConjugateModel:
+    """A batch of priors, with the statistics of the data that each has seen.
+
+    It is an immutable pytree, and every leaf leads with the batch shape. All that it derives is
+    NaN for a member that has seen invalid data.
+    """
+
+    prior: Any
+    _fixed: Leaves
+    _tally: Tally
+    family: type[Distribution] = dataclasses.field(metadata={"static": True})
+    _labels: labels.Labels | None = dataclasses.field(default=None, metadata={"static": True})
+    # Counted from the last batch axis, which broadcasting and `vmap` leave in place.
+    _group_axis: int = dataclasses.field(default=-1, metadata={"static": True})
+
+    @property
+    def batch_shape(self) -> Shape:
+        """The prior's batch shape, broadcast with that of the data sets so far."""
+        return self._tally.is_invalid.shape
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """The sorted labels that updates have brought, or None."""
+        return None if self._labels is None else self._labels.values
+
+    @property
+    def posterior(self) -> Any:
+        """The prior's family, given the data."""
+        return _derive(self, "posterior")
+
+    @property
+    def log_evidence(self) -> Array:
+        """The log probability of all the data, with the parameters integrated out."""
+        return _derive(self, "log_evidence")
+
+    @property
+    def num_observations(self) -> Array:
+        """The total weight of the data, after discounts."""
+        return _derive(self, "count")
+
+    def predictive(self, **fixed: Any) -> Distribution:
+        """The law of the next observation. `fixed` takes new values of the known parameters."""
+        return _law_of_data(self.family, False, self.posterior, self._known(fixed, "predictive"))
+
+    def map(self, **fixed: Any) -> Distribution:
+        """The likelihood at the mode of the prior's own variables, or NaN where there is none.
+
+        If no `total_count` is known, the law is that of one trial.
+        """
+        if "total_count" in self._pair.known and not self._fixed:
+            fixed.setdefault("total_count", 1)
+        return _law_of_data(self.family, True, self.posterior, self._known(fixed, "map"))
+
+    def update(
+        self,
+        data: Any,
+        *,
+        axis: int = 0,
+        weights: Any = None,
+        groups: Any = None,
+        num_groups: int | None = None,
+        missing: Literal["invalid", "omit"] = "invalid",
+        fixed: Mapping[str, Any] | None = None,
+        discount: Any = None,
+    ) -> "ConjugateModel":
+        """The model after `data`, which is laid out as for `fit`. One value is `x[None]`.
+
+        The data sets broadcast against the batch shape. The other arguments are those of `fit`:
+
+        Args:
+            groups: Labels are matched with those of earlier updates, and a new one starts from
+                the prior. Codes with `num_groups` are positions.
+            fixed: Known parameters for this update alone. They may differ by observation.
+            discount: From 0 to 1. It scales the weight of the earlier data, and not the prior.
+
+        Raises:
+            ValueError: For a bad argument, or outside `jit` for a bad value in a single data set.
+        """
+        values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
+        model, (codes, names) = self, labels.read_groups(groups, num_groups)
+        if names is not None and num_groups is None and self._labels is not None:
+            model, codes, names = self._with_labels(codes, names)
+        options = {"axis": axis, "weights": weights, "missing": missing, "codes": codes}
+        options["num_groups"] = None if names is None else len(names.values)
+        layout, arrays = inputs.read_update(model._pair, model, values, fixed, options)
+        discount = inputs.read_discount(discount, layout.dtype)
+        members.joint_shape(
+            model=model.batch_shape, data=layout.batch_shape, discount=discount.shape
+        )
+        model, is_invalid, has_unlabelled_rows = _update(layout, model, arrays, discount)
+        labels.check_labelled(has_unlabelled_rows)
+        diagnosis.warn_if_coarse(values, layout, arrays)
+        if not layout.batch_shape and not is_traced(is_invalid) and np.all(is_invalid):
+            fault = inputs.first_fault(self._fixed, layout, arrays)
+            raise ValueError(f"Cannot update with {self.family.__name__} data: {fault}")
+        if names is not None and num_groups is None:
+            model = dataclasses.replace(model, _labels=names, _group_axis=-len(layout.batch_shape))
+        return model
+
+    @property
+    def _pair(self) -> Pair:
+        return find_pair(self.family, self.prior)
+
+    def _known(self, given: Mapping[str, Any], method: str) -> Leaves:
+        known = self._fixed | inputs.read_fixed(self._pair, self.prior, given, self.prior._dtype)
+        inputs.require(self._pair.known, self.family, known, f"{method}() or conjugate()")
+        return known
+
+    def _with_labels(self, codes: Any, names: labels.Labels) -> tuple[Any, Any, labels.Labels]:
+        """Make room for new labels, and renumber the codes to match."""
+        assert self._labels is not None
+        joint, old, new = labels.union(self._labels, names)
+        codes, axis = np.where(codes < 0, -1, new[codes]), len(self.batch_shape) + self._group_axis
+        if len(joint.values) == len(old):
+            return self, codes, self._labels
+        shared = jax.tree.leaves((self.prior, self._fixed))
+        if is_traced(shared) or any(np.ptp(np.asarray(leaf), axis).any() for leaf in shared):
+            raise ValueError(
+                "groups has new labels, which need a concrete prior that all groups share. Pass "
+                "codes and num_groups to set the groups in advance."
+            )
+        source = np.zeros(len(joint.values), int)
+        source[old] = np.arange(len(old))
+        is_old = np.isin(np.arange(len(source)), old).reshape(-1, *(1,) * (-1 - self._group_axis))
+        return _regroup(self, source, is_old, axis), codes, joint
+
+    def __repr__(self) -> str:
+        is_concrete = isinstance(self._tally.is_invalid, jax.Array) and not is_traced(self)
+        state = f"posterior={self.posterior}" if is_concrete else f"prior={self.prior}"
+        return f"ConjugateModel({self.family.__name__}, {state})"
+
+
+def conjugate(
+    family: type[Distribution], prior: Distribution, *, fixed: Mapping[str, Any] | None = None
+) -> ConjugateModel:
+    """A model of data from `family`, under a conjugate prior, that has seen nothing yet.
+
+    Args:
+        family: The likelihood, such as `jd.Bernoulli`.
+        prior: It may be batched. A gamma or Wishart prior for a normal law is on its precision.
+        fixed: The likelihood's other parameters, which broadcast against the prior's batch shape.
+
+    >>> import jaxdist as jd
+    >>> model = jd.conjugate(jd.Bernoulli, jd.Beta(2.0, 2.0)).update([1, 1, 1])
+    >>> model.posterior
+    Beta(concentration1=5., concentration0=2.)
+    """
+    pair = find_pair(family, prior)
+    known = inputs.read_fixed(pair, prior, fixed or {})
+    inputs.require(pair.constant, family, known, "conjugate(fixed=...)")
+    return _start(family, prior, known)
+
+
+def _together(family: Any, law: Any, fixed: Leaves) -> tuple[Shape, Any, Leaves]:
+    """Give a law and the known parameters one batch shape and one float type."""
+    ranks = {
+        name: x.ndim - family._fields[name].constraint.event_ndims for name, x in fixed.items()
+    }
+    shapes = {name: x.shape[: ranks[name]] for name, x in fixed.items()}
+    shape = members.joint_shape(prior=law.batch_shape, **shapes)
+    dtype = float_dtype(jax.tree.leaves((law, fixed)))
+    law, fixed = jax.tree.map(lambda x: jnp.asarray(x, dtype), (law, fixed))
+    fixed = {name: members.broadcast(x, ranks[name], shape) for name, x in fixed.items()}
+    return shape, members.broadcast(law, len(law.batch_shape), shape), fixed
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _start(family: type[Distribution], prior: Any, fixed: Leaves) -> ConjugateModel:
+    shape, prior, fixed = _together(family, prior, fixed)
+    pair = find_pair(family, prior)
+    like = jax.eval_shape(lambda: pair.statistics(inputs.example_problem(family, prior)))
+    tally = jax.tree.map(lambda x: x[0], Tally.empty(like))
+    return ConjugateModel(prior, fixed, members.broadcast(tally, 0, shape), family)
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _regroup(model: ConjugateModel, source: Array, is_old: Array, axis: int) -> ConjugateModel:
+    model = jax.tree.map(lambda x: jnp.take(x, source, axis), model)
+    fresh = _start(model.family, model.prior, model._fixed)._tally
+    tally = select(jnp.broadcast_to(is_old, model.batch_shape), model._tally, fresh)
+    return dataclasses.replace(model, _tally=tally)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Array) -> Any:
+    return with_auto_axes(functools.partial(_add_data, layout), model, arrays, discount)
+
+
+def _add_data(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Array) -> Any:
+    shape = np.broadcast_shapes(model.batch_shape, layout.batch_shape, discount.shape)
+    model = members.broadcast(model, len(model.batch_shape), shape)
+    model = jax.tree.map(lambda x: x.astype(layout.dtype) if x.dtype.kind == "f" else x, model)
+    problem, has_unlabelled_rows = arrange(layout, arrays)
+    stored = {name: x for name, x in model._fixed.items() if name in problem.free}
+
+    def reduce(stored: Leaves) -> tuple[Any, Array]:
+        whole = problem.replace(fixed=problem.fixed | stored)
+        return model._pair.statistics(whole), validity.is_invalid(whole)
+
+    if stored.keys() - {*model._pair.constant}:
+        update = members.over_data_sets(reduce, stored, shape, layout.batch_shape)
+    else:
+        update = members.unflatten(reduce({}), layout.batch_shape)
+        update = members.broadcast(update, len(layout.batch_shape), shape)
+    statistics, is_invalid = update
+    if has_unlabelled_rows is not None:  # Such a row might belong to any group.
+        is_invalid |= has_unlabelled_rows
+    discount = jnp.broadcast_to(discount.astype(layout.dtype), shape)
+    is_spoilt = is_invalid | ~((discount >= 0) & (discount <= 1))
+    tally, *step = members.flatten((model._tally, statistics, discount, is_spoilt), len(shape))
+    model = dataclasses.replace(model, _tally=members.unflatten(tally.add(*step), shape))
+    return model, is_invalid, has_unlabelled_rows
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _derive(model: ConjugateModel, what: str) -> Any:
+    flat, pair = members.flatten(model, len(model.batch_shape)), model._pair
+    seen, is_valid = flat._tally.total(), ~flat._tally.is_invalid & flat.prior._is_valid()
+    is_valid &= validity.has_valid_parameters(model.family, flat._fixed)
+    value = seen.count
+    if what != "count":
+        # With no data the answer is exact, and a square root of the count has no derivative.
+        is_empty = seen.count == 0
+        seen = dataclasses.replace(seen, count=jnp.where(is_empty, 1, seen.count))
+        unchanged = flat.prior if what == "posterior" else 0.0
+        value = select(is_empty, unchanged, getattr(pair, what)(flat.prior, seen, flat._fixed))
+    return members.unflatten(nan_unless(is_valid, value), model.batch_shape)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _law_of_data(family: Any, is_at_mode: bool, posterior: Any, fixed: Leaves) -> Distribution:
+    shape, *parts = _together(family, posterior, fixed)
+    (posterior, fixed), pair = members.flatten(parts, len(shape)), find_pair(family, posterior)
+    if not is_at_mode:
+        return members.unflatten(pair.predictive(posterior, fixed), shape)
+    mode = pair.mode(posterior)
+    mode = nan_unless(posterior._is_valid() & validity.has_valid_parameters(family, mode), mode)
+    return members.unflatten(family._from_leaves(**mode, **fixed), shape)

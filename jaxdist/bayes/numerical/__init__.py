@@ -1,0 +1,1 @@
+"""Posteriors for any prior, by quadrature or the Laplace approximation."""

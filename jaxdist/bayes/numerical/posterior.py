@@ -1,0 +1,138 @@
+"""`posterior`, the entry point."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.bayes.numerical.integration import integrate
+from jaxdist.bayes.numerical.result import Posterior, each_set
+from jaxdist.bayes.numerical.space import model_of
+from jaxdist.core.arrays import is_traced, nan_unless
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.sharding import with_auto_axes
+from jaxdist.fitting import diagnosis, labels
+from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
+from jaxdist.fitting.arrangement import arrange, to_batch
+from jaxdist.fitting.blocks import map_blocks
+from jaxdist.fitting.layout import Arrays, Layout
+from jaxdist.fitting.loop import Settings
+from jaxdist.fitting.problem import Problem
+from jaxdist.fitting.status import FitWarning, Status, count_statuses, describe_counts
+
+_LARGEST_ERROR = 0.01
+_REMEDIES = {
+    Status.MAX_STEPS: (
+        "The grid does not resolve the density, or no mode was found. Raise num_nodes, try "
+        "another init, or give a prior with a bounded support as a distribution, not a function."
+    ),
+    Status.DEGENERATE: (
+        "The posterior is improper, or is zero or NaN where the search begins. Give every "
+        "parameter a proper prior, or try another init."
+    ),
+}
+
+
+def posterior(
+    family: type[Distribution] | Callable[[Any], Distribution],
+    data: Any,
+    *,
+    prior: Any,
+    axis: int = 0,
+    weights: Any = None,
+    groups: Any = None,
+    num_groups: int | None = None,
+    missing: Literal["invalid", "omit"] = "invalid",
+    fixed: Mapping[str, Any] | None = None,
+    truncation: tuple[Any, Any] | None = None,
+    num_categories: int | None = None,
+    event_ndims: int | None = None,
+    init: Any = None,
+    num_nodes: int | None = None,
+) -> Posterior:
+    """The posterior of each data set under any prior.
+
+    It integrates by quadrature for up to three parameters, and uses the Laplace approximation
+    beyond. The other arguments are those of `fit`.
+
+    Args:
+        prior: Distributions by parameter name, or a function from one data set's parameters to
+            their log density. A parameter that it leaves out has the flat density 1.
+        num_nodes: The nodes along each axis: by default 257, 97 or 49 for 1, 2 or 3 parameters.
+
+    Raises:
+        ValueError: For a bad argument, or outside `jit` for a single data set with no posterior.
+
+    Warns:
+        FitWarning: Outside `jit`, once, if any other posterior did not converge.
+
+    >>> import jaxdist as jd
+    >>> post = jd.posterior(jd.Bernoulli, [1, 1, 1], prior={"probs": jd.Beta(2.0, 2.0)})
+    >>> post.method, round(float(post.mean["probs"]), 4)
+    ('quadrature', 0.7143)
+    """
+    if prior is None:
+        raise ValueError("posterior needs a prior. For flat ones, pass prior={}.")
+    values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
+    codes, names = labels.read_groups(groups, num_groups)
+    options = {"axis": axis, "weights": weights, "missing": missing, "codes": codes, "init": init}
+    options |= {"fixed": fixed, "prior": prior, "truncation": truncation}
+    options |= {"num_categories": num_categories, "event_ndims": event_ndims}
+    options["num_groups"] = None if names is None else len(names.values)
+    layout, arrays = read_arguments(family, values, **options)
+    post, has_unlabelled_rows = _compiled(layout, whole_number("num_nodes", num_nodes, 9), arrays)
+    labels.check_labelled(has_unlabelled_rows)
+    diagnosis.warn_if_coarse(values, layout, arrays)
+    if not is_traced((post.status, arrays)):
+        _report(np.asarray(post.status), layout, arrays)
+    return dataclasses.replace(post, _labels=names)
+
+
+def _report(statuses: np.ndarray, layout: Layout, arrays: Arrays) -> None:
+    counts = count_statuses(statuses)
+    remedies = " ".join(text for status, text in _REMEDIES.items() if status in counts)
+    if not statuses.shape and statuses > Status.MAX_STEPS:
+        cause = remedies or diagnosis.first_fault(layout, arrays, 0)
+        raise ValueError(f"No posterior for {layout.name} ({Status(int(statuses)).name}): {cause}")
+    if failed := np.count_nonzero(statuses):
+        summary = f"{failed:,} of {statuses.size:,} {layout.name} posteriors did not converge"
+        message = f"{summary} ({describe_counts(counts)}). See its status. {remedies}"
+        warnings.warn(message.strip(), FitWarning, stacklevel=3)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _compiled(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[Posterior, Any]:
+    return with_auto_axes(functools.partial(_of_arrays, layout, num_nodes), arrays)
+
+
+def _summarise(num_nodes: int | None, problem: Problem) -> Posterior:
+    space, approximation, log_evidence, status = integrate(Settings(), num_nodes, problem)
+
+    def summarise(own: Any, entries: Any, restore: Any) -> tuple[Any, Any, Array]:
+        mean, stddev = own.moments(entries)
+        return restore(mean), restore(stddev, is_spread=True), own.error()
+
+    mean, stddev, error = each_set(summarise, space, approximation, model_of(problem))
+    status = jnp.maximum(status, jnp.where(error > _LARGEST_ERROR, Status.MAX_STEPS, 0))
+    return Posterior(mean, stddev, log_evidence, error, status, space, approximation, None)
+
+
+def _of_arrays(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[Posterior, Any]:
+    problem, has_unlabelled_rows = arrange(layout, arrays)
+    if not problem.free:
+        raise ValueError("posterior needs a parameter to infer, but all of them are fixed.")
+    post = to_batch(map_blocks(functools.partial(_summarise, num_nodes), problem), layout)
+    entries = tuple(range(-layout.entry_ndims, 0))
+    status = post.status.max(entries).astype(jnp.int32)
+    if has_unlabelled_rows is not None:  # Such a row might belong to any group.
+        status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, status).astype(jnp.int32)
+    figures = post.mean, post.stddev, post.log_evidence.sum(entries), post.error.max(entries)
+    figures = nan_unless(status <= Status.MAX_STEPS, figures)
+    post = Posterior(*figures, status, post._space, post._approximation, model_of(problem))
+    return post, has_unlabelled_rows
