@@ -46,17 +46,17 @@ def compare(law, prior, known):
     model = jd.conjugate(type(law), prior, fixed={name: law[name] for name in known})
     peers = {"a plain sum of the statistics": plain_sums}
     if isinstance(law, jd.Poisson | jd.Binomial | jd.Multinomial):
-        peers["the same with log factorials"] = with_base_measure
+        peers = {"without log factorials": plain_sums, "a sum with them": with_base_measure}
     runs = (lambda peer=peer: peer(law, x) for peer in peers.values())
-    seconds, *peer_seconds = median_seconds(lambda: model.update(x), *runs, repeats=11)
-    mean = model.update(x).predictive().mean()
-    error = abs(mean - np.asarray(x, float).mean(0)).max() if "loc" not in known else 0.0
+    seconds, *peer_seconds = median_seconds(lambda: model.update(x), *runs, repeats=15)
+    fitted, exact = model.update(x).map(), np.asarray(x, float)
+    name = "stddev" if "loc" in known else "mean"
+    error = abs(getattr(fitted, name)() - (exact.std(0) if "loc" in known else exact.mean(0))).max()
     work = f"Update of {type(law).__name__} under {type(prior).__name__}"
     for peer, time in zip(peers, peer_seconds, strict=True):
-        check = (
-            f"{seconds / time:.1f} times the peer; predictive mean within {error:.0e} of the data's"
-        )
-        yield Comparison(work, seconds, peer, time, 1 / 3, check, error < 1e-4)
+        check = f"{seconds / time:.1f} times the peer; the MAP's {name} is within {error:.0e}"
+        target = None if peer.startswith("without") else 1 / 3
+        yield Comparison(work, seconds, peer, time, target, check, error < 1e-4)
 
 
 def comparisons():

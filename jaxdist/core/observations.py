@@ -6,6 +6,7 @@ has. `spread` turns the first kind into the second, and `mean` the second into t
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Self
 
 import jax
@@ -83,6 +84,9 @@ class Observations:
     def _largest(self, terms: Array) -> Array:
         return terms.max(0, initial=-jnp.inf)
 
+    def _least(self, terms: Array) -> Array:
+        return terms.min(0, initial=jnp.inf)
+
     def _masked(self, terms: Array, filler: float) -> Array:
         if self.present is not None:
             terms = select(self.present, terms, filler)
@@ -117,14 +121,23 @@ class Observations:
     def mean(self, terms: Array) -> Array:
         return self._per_count(self.total(terms))
 
+    def mean_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
+        """The mean of an elementwise `function(values, *per_set)`."""
+        if self.values.shape[1:] == (1,) and self.weights is None and self.present is None:
+            # On the CPU, a last axis of length 1 keeps the sum's loop from being vectorised.
+            terms = function(self.values[:, 0], *(x[0] for x in per_set))
+            return self._per_count(terms.sum()[None])
+        return self.mean(function(self.values, *self.spread(per_set)))
+
     def maximum(self, terms: Array) -> Array:
         return self._largest(self._masked(terms, -jnp.inf))
 
     def minimum(self, terms: Array) -> Array:
-        return -self.maximum(-terms)
+        return self._least(self._masked(terms, jnp.inf))
 
     def any(self, flags: Array) -> Array:
-        return self._add_up(self._masked(flags.astype(jnp.float32), 0)) > 0
+        # On the CPU the flags are written out first, and bytes reduce faster than booleans.
+        return self._masked(flags.astype(jnp.uint8), 0).max(0, initial=0) > 0
 
     def order_statistic(self, value: Array) -> Array:
         """`value`, one of each data set's own, with its derivative shared among its ties."""
@@ -203,6 +216,12 @@ class GroupedObservations(Observations):
     def _largest(self, terms: Array) -> Array:
         largest = jax.ops.segment_max(terms, self.segments.ids, self._grid[0])
         return largest.reshape(self.num_sets, *terms.shape[2:])
+
+    def _least(self, terms: Array) -> Array:
+        return -self._largest(-terms)
+
+    def any(self, flags: Array) -> Array:
+        return self._add_up(self._masked(flags.astype(jnp.float32), 0)) > 0
 
     def rows_of(self, chosen: Array, capacity: int) -> Self:
         """The first `capacity` rows that belong to a group with a chosen data set."""

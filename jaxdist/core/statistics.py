@@ -74,7 +74,8 @@ class _Centred(Statistics):
 
     def shifted(self, offset: Array) -> Self:
         mean, error = _two_sum(offset, self.mean)
-        return dataclasses.replace(self, mean=mean, residual=self.residual + error).unless_empty()
+        mean, residual = _two_sum(mean, self.residual + error)
+        return dataclasses.replace(self, mean=mean, residual=residual).unless_empty()
 
     def _merged_mean(self, other: Self, other_share: Array) -> tuple[Array, Array, Array]:
         """The joint mean and residual, and the distance between the parts' means."""
@@ -84,21 +85,16 @@ class _Centred(Statistics):
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """The rounded sum and its rounding error (Dekker 1971), exact when `a` is the larger."""
+    """The rounded sum and its rounding error (Dekker 1971)."""
     total = a + b
-    return total, b - (total - a)
+    return total, jnp.where(abs(a) >= abs(b), b - (total - a), a - (total - b))
 
 
-def _standardise(data: Observations) -> tuple[Array, Array, Array]:
-    """Centre the values and divide by their range, so that squares neither cancel nor overflow.
-
-    Returns the centre, the unit and the standardised values, which are zero for constant data.
-    """
+def _centre_and_range(data: Observations) -> tuple[Array, Array]:
+    """An origin and a unit in which squares neither cancel nor overflow, and constant data is 0."""
     low, high = data.minimum(data.values), data.maximum(data.values)
     centre = jnp.clip(data.mean(data.values), low, high)
-    unit = jnp.where(high > low, high - low, 1.0)
-    centre, unit = lax.stop_gradient((centre, unit))
-    return centre, unit, (data.values - data.spread(centre)) / data.spread(unit)
+    return lax.stop_gradient((centre, jnp.where(high > low, high - low, 1.0)))
 
 
 def _root(variance: Array) -> Array:
@@ -120,11 +116,16 @@ class Moments(_Centred):
 
     @classmethod
     def of(cls, data: Observations) -> Self:
-        centre, unit, z = _standardise(data)
-        # The mean of z is the first pass's rounding error (Chan, Golub and LeVeque 1983).
-        shift = data.mean(z)
-        stddev = unit * _root(data.mean(z * z) - shift**2)
-        return cls(data.count(), *_two_sum(centre, unit * shift), stddev).unless_empty()
+        centre, unit = _centre_and_range(data)
+        # This is the first pass's rounding error (Chan, Golub and LeVeque 1983).
+        shift = data.mean_of(jnp.subtract, centre)
+        # A power of two scales exactly, so the squares need not reuse those differences, which
+        # XLA would write out to memory.
+        reach = jnp.finfo(unit.dtype).maxexp - 3
+        gain = jnp.ldexp(jnp.ones_like(unit), -jnp.clip(jnp.frexp(unit)[1], -reach, reach))
+        square = data.mean_of(lambda x, gain, origin: (x * gain - origin) ** 2, gain, centre * gain)
+        stddev = _root(square - (shift * gain) ** 2) / gain
+        return cls(data.count(), *_two_sum(centre, shift), stddev).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         mean, residual, distance = self._merged_mean(other, other_share)
@@ -154,7 +155,8 @@ class VectorMoments(_Centred):
 
     @classmethod
     def of(cls, data: Observations) -> Self:
-        centre, unit, z = _standardise(data)
+        centre, unit = _centre_and_range(data)
+        z = (data.values - data.spread(centre)) / data.spread(unit)
         shift = data.mean(z)
         z = z - data.spread(shift)
         # Forming the scatter squares the condition number. Factoring it again for the whitened

@@ -224,7 +224,8 @@ def _add_data(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: A
 
     def reduce(stored: Leaves) -> tuple[Any, Array]:
         whole = problem.replace(fixed=problem.fixed | stored)
-        return model._pair.statistics(whole), validity.is_invalid(whole)
+        statistics = model._pair.statistics(whole)
+        return statistics, validity.is_invalid(whole, statistics)
 
     if stored.keys() - {*model._pair.constant}:
         update = members.over_data_sets(reduce, stored, shape, layout.batch_shape)

@@ -20,12 +20,12 @@ from jaxdist.fitting.problem import Problem
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
 
-def known_by_row(problem: Problem, name: str) -> Array:
-    return (problem.data.spread(problem.fixed) | problem.data.covariates)[name]
-
-
-def residuals(problem: Problem) -> Observations:
-    return problem.data.replace(values=problem.data.values - known_by_row(problem, "loc"))
+def residuals(kind: Any, problem: Problem) -> Any:
+    """The moments of the data less its known mean."""
+    data = problem.data
+    if "loc" in problem.fixed:
+        return kind.of(data).shifted(-problem.fixed["loc"])
+    return kind.of(data.replace(values=data.values - data.covariates["loc"]))
 
 
 def pooled_mean(loc: Array, weight: Array, seen: Any, data_weight: Array) -> Array:
@@ -56,9 +56,6 @@ class Measurements(Statistics):
 
     @classmethod
     def of(cls, data: Observations, scale: Array) -> Self:
-        if len(scale) == 1:
-            own = scale[0] + jnp.zeros(data.num_sets, scale.dtype)
-            return cls(data.count(), own**-2, jnp.log(own), Moments.of(data)).unless_empty()
         weights = scale**-2 if data.weights is None else data.weights * scale**-2
         moments = Moments.of(data.replace(weights=weights))
         return cls(data.count(), data.mean(scale**-2), data.mean(jnp.log(scale)), moments)
@@ -82,7 +79,13 @@ class NormalMean(Pair):
     known = ("scale",)
 
     def statistics(self, problem: Problem) -> Measurements:
-        return Measurements.of(problem.data, known_by_row(problem, "scale"))
+        data = problem.data
+        if "scale" in data.covariates:
+            return Measurements.of(data, data.covariates["scale"])
+        scale = problem.fixed["scale"]
+        return Measurements(
+            data.count(), scale**-2, jnp.log(scale), Moments.of(data)
+        ).unless_empty()
 
     def posterior(self, prior: Normal, seen: Measurements, fixed: Leaves) -> Normal:
         own, of_data = (1 / prior.scale) ** 2, seen.weighted.count
@@ -125,7 +128,7 @@ class NormalPrecision(Pair):
     known = ("loc",)
 
     def statistics(self, problem: Problem) -> Moments:
-        return Moments.of(residuals(problem))
+        return residuals(Moments, problem)
 
     def posterior(self, prior: Gamma, seen: Moments, fixed: Leaves) -> Gamma:
         return Gamma._from_leaves(**_with_squares(prior, seen, seen.count, seen.mean))

@@ -108,7 +108,7 @@ class VectorPrecision(Pair):
     known = ("loc",)
 
     def statistics(self, problem: Problem) -> VectorMoments:
-        return VectorMoments.of(residuals(problem))
+        return residuals(VectorMoments, problem)
 
     def posterior(self, prior: Wishart, seen: VectorMoments, fixed: Leaves) -> Wishart:
         return Wishart._from_leaves(**_with_scatter(prior, seen, seen.count, seen.mean))

@@ -25,7 +25,8 @@ _TOLERABLE_NOISE = 2e-3
 
 
 def _log_prior(problem: Problem, leaves: Leaves) -> Array | float:
-    laws, total = dict(problem.prior.laws), 0.0
+    laws = dict(problem.prior.laws)
+    total: Array | float = 0.0
     if type(laws.get("probs")) is Beta and problem.family._fields["probs"].spelling_of == "logits":
         # A beta law can have much of its mass where `probs` rounds to 1.
         a, b = laws.pop("probs").params.values()

@@ -132,7 +132,8 @@ def _of_arrays(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[P
     status = post.status.max(entries).astype(jnp.int32)
     if has_unlabelled_rows is not None:  # Such a row might belong to any group.
         status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, status).astype(jnp.int32)
-    figures = post.mean, post.stddev, post.log_evidence.sum(entries), post.error.max(entries)
+    figures = {"mean": post.mean, "stddev": post.stddev, "error": post.error.max(entries)}
+    figures["log_evidence"] = post.log_evidence.sum(entries)
     figures = nan_unless(status <= Status.MAX_STEPS, figures)
-    post = Posterior(*figures, status, post._space, post._approximation, model_of(problem))
+    post = dataclasses.replace(post, **figures, status=status, _model=model_of(problem))
     return post, has_unlabelled_rows

@@ -69,6 +69,10 @@ class Normal(ExponentialFamily):
     def _statistics(cls, data: Observations, fixed: Leaves) -> Moments:
         return Moments.of(data)
 
+    @classmethod
+    def _vouches_for_data(cls, statistics: Any) -> Array:
+        return jnp.isfinite(jnp.stack(jax.tree.leaves(statistics))).all(0)
+
     def _mean_log_prob(self, statistics: Moments) -> Array:
         bias, spread = statistics.offset_from(self.loc), statistics.stddev
         squares = (bias / self.scale) ** 2 + (spread / self.scale) ** 2

@@ -67,5 +67,8 @@ class Bernoulli(BinaryTrials):
 
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
-        shares = jnp.stack([data.mean(1 - data.values), data.mean(data.values)], -1)
-        return Frequencies.of_single_trials(data.count(), shares)
+        count, ones = data.count(), data.total(data.values)
+        is_exact = data.weights is None and len(data.values) <= 2**24  # Which saves a pass.
+        zeros = count - ones if is_exact else data.total(1 - data.values)
+        shares = jnp.stack([zeros, ones], -1) / jnp.where(count == 0, 1, count)[:, None]
+        return Frequencies.of_single_trials(count, shares)
