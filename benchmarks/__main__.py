@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.harness import report
 
-SUITES = ("fits", "mixtures", "samplers", "densities", "updates")
+SUITES = ("fits", "mixtures", "samplers", "densities", "updates", "nonparametric")
 
 names = sys.argv[1:] or SUITES
 if unknown := [name for name in names if name not in SUITES]:

@@ -63,8 +63,13 @@ from jaxdist.fitting.newton import newton
 from jaxdist.fitting.result import FitResult
 from jaxdist.fitting.status import FitWarning, Status
 from jaxdist.fitting.streams.fit_stream import fit_stream
+from jaxdist.nonparametric.histogram import Histogram
+from jaxdist.nonparametric.kde import KDE
+from jaxdist.nonparametric.mean_shift import MeanShiftResult, mean_shift
+from jaxdist.nonparametric.neighbours import KNNDensity
 
 __all__ = [
+    "KDE",
     "Bernoulli",
     "Beta",
     "BetaBinomial",
@@ -90,13 +95,16 @@ __all__ = [
     "GoodnessOfFit",
     "Gumbel",
     "HalfNormal",
+    "Histogram",
     "Independent",
     "InverseGamma",
     "InverseWishart",
     "JointTable",
+    "KNNDensity",
     "Laplace",
     "LogNormal",
     "Logistic",
+    "MeanShiftResult",
     "MixtureSameFamily",
     "Multinomial",
     "MultivariateNormal",
@@ -130,6 +138,7 @@ __all__ = [
     "fit_stream",
     "goodness_of_fit",
     "kl_divergence",
+    "mean_shift",
     "newton",
     "parameter",
     "posterior",

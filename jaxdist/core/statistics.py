@@ -15,7 +15,7 @@ from jax import Array, lax
 from jaxdist.core.arrays import select, with_trailing
 from jaxdist.core.observations import Observations
 from jaxdist.special import linalg
-from jaxdist.special.elementary import log1p, log_or_minus_inf
+from jaxdist.special.elementary import log1p, log_or_minus_inf, two_sum
 from jaxdist.special.saddle_point import log_ratio, unit_deviance
 
 
@@ -73,21 +73,15 @@ class _Centred(Statistics):
         return (self.mean - loc) + self.residual
 
     def shifted(self, offset: Array) -> Self:
-        mean, error = _two_sum(offset, self.mean)
-        mean, residual = _two_sum(mean, self.residual + error)
+        mean, error = two_sum(offset, self.mean)
+        mean, residual = two_sum(mean, self.residual + error)
         return dataclasses.replace(self, mean=mean, residual=residual).unless_empty()
 
     def _merged_mean(self, other: Self, other_share: Array) -> tuple[Array, Array, Array]:
         """The joint mean and residual, and the distance between the parts' means."""
         distance = other.offset_from(self.mean) - self.residual
         move = self.residual + with_trailing(other_share, distance.ndim) * distance
-        return *_two_sum(self.mean, move), distance
-
-
-def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """The rounded sum and its rounding error (Dekker 1971)."""
-    total = a + b
-    return total, jnp.where(abs(a) >= abs(b), b - (total - a), a - (total - b))
+        return *two_sum(self.mean, move), distance
 
 
 def _centre_and_range(data: Observations) -> tuple[Array, Array]:
@@ -125,7 +119,7 @@ class Moments(_Centred):
         gain = jnp.ldexp(jnp.ones_like(unit), -jnp.clip(jnp.frexp(unit)[1], -reach, reach))
         square = data.mean_of(lambda x, gain, origin: (x * gain - origin) ** 2, gain, centre * gain)
         stddev = _root(square - (shift * gain) ** 2) / gain
-        return cls(data.count(), *_two_sum(centre, shift), stddev).unless_empty()
+        return cls(data.count(), *two_sum(centre, shift), stddev).unless_empty()
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         mean, residual, distance = self._merged_mean(other, other_share)
@@ -171,7 +165,7 @@ class VectorMoments(_Centred):
         padded = linalg.cholesky(whitened + rounding * identity)
         correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)
         factor = jnp.where(variances > 0, unit, 0)[..., None] * linalg.matmul(rough, correction)
-        return cls(data.count(), *_two_sum(centre, unit * shift), factor).unless_empty()
+        return cls(data.count(), *two_sum(centre, unit * shift), factor).unless_empty()
 
     def floored(self) -> tuple[Self, Array]:
         rounding = 2 * linalg.rank_tolerance(self.factor, self.mean)

@@ -85,4 +85,6 @@ def _with_open_end(values: Any, is_censored: Any, end: float) -> tuple[Any, Any]
             f"Censored: is_censored must be true or false, but got {flags[stray][0]:g}. For a "
             "status code, pass a comparison such as status == 1."
         )
-    return values, xp.where(flags == 0, values, xp.where(flags == 1, end, values * np.nan))
+    return values, xp.where(
+        flags == 0, values, xp.where(flags == 1, end, xp.full_like(values * 1.0, np.nan))
+    )

@@ -23,6 +23,12 @@ def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     return total + coefficients[0]
 
 
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum and its rounding error (Dekker 1971)."""
+    total = a + b
+    return total, jnp.where(abs(a) >= abs(b), b - (total - a), a - (total - b))
+
+
 def log1p(x: Array) -> Array:
     """`log(1 + x)`. XLA's own float64 version is off by 120 roundings near -0.41 on the CPU."""
     if not is_double(x):
@@ -47,6 +53,12 @@ def times_log(weight: Array, log_value: Array) -> Array:
 def log_or_minus_inf(x: Array) -> Array:
     """`log(x)`, whose gradient at zero is zero and so cannot turn a neighbour's into NaN."""
     return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1.0, x)))
+
+
+def log_add(a: Array, b: Array) -> Array:
+    """`logaddexp`, whose gradient is zero and not NaN if both are `-inf`."""
+    is_empty = (a == -jnp.inf) & (b == -jnp.inf)
+    return jnp.where(is_empty, -jnp.inf, jnp.logaddexp(jnp.where(is_empty, 0, a), b))
 
 
 def log_complement(x: Array) -> Array:

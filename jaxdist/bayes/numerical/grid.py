@@ -74,14 +74,30 @@ class Grid:
         batch = jax.checkpoint(lambda rows: jax.vmap(function)(*(x[rows] for x in arguments)))
         return lax.map(batch, index).reshape(-1, len(self.centre))[:count].T
 
-    def log_masses(self, density: LogDensity, cost: int) -> Array:
-        """Each node's part of the integral. `cost` counts the values that one node goes through."""
+    def heights(self, density: LogDensity, cost: int) -> Array:
+        """The log density at each node. `cost` counts the values that one node goes through."""
+        return self._over_nodes(lambda position: density(self.theta(position)), cost)
 
-        def at(position: Array) -> Array:
-            value = density(self.theta(position))
-            return jnp.where(jnp.isfinite(value), value + self.log_volume(position), -jnp.inf)
+    def log_masses(self, heights: Array) -> Array:
+        """Each node's part of the integral."""
+        volumes = jax.vmap(self.log_volume, out_axes=1)(self.positions())
+        return jnp.where(jnp.isfinite(heights), heights + volumes, -jnp.inf)
 
-        return self._over_nodes(at, cost)
+    def least_fall(self, heights: Array) -> Array:
+        """How far the log density is below its peak where the grid ends or it overflows."""
+        is_known, positions = jnp.isfinite(heights), self.positions()[None]
+        first, last = self._span(is_known)
+        is_last_known = ((positions == first[:, None]) | (positions == last[:, None])).any(-1)
+        is_end = ((positions == 0) | (positions == self.num_nodes - 1)).any(-1)
+        is_end |= is_last_known & (heights == jnp.inf).any(-1, keepdims=True)
+        heights = jnp.where(is_known, heights, -jnp.inf)
+        return heights.max(-1) - jnp.where(is_end, heights, -jnp.inf).max(-1)
+
+    def _span(self, is_marked: Array) -> tuple[Array, Array]:
+        """The first and last position of a marked node along each axis."""
+        positions, is_marked = self.positions()[None], is_marked[..., None]
+        first = jnp.where(is_marked, positions, jnp.inf).min(1)
+        return first, jnp.where(is_marked, positions, -jnp.inf).max(1)
 
     def with_derivatives(self, log_masses: Array, density: LogDensity, cost: int) -> Array:
         """Nodes without mass take no part, since an overflow there would make a gradient NaN."""
@@ -109,10 +125,7 @@ class Grid:
         return moved, (change > 0.3).any(-1)
 
     def _trimmed(self, log_masses: Array, num_nodes: int) -> Self:
-        matters = log_masses >= log_masses.max(-1, keepdims=True) - _DEPTH
-        positions = self.positions()[None]
-        first = jnp.where(matters[..., None], positions, jnp.inf).min(1)
-        last = jnp.where(matters[..., None], positions, -jnp.inf).max(1)
+        first, last = self._span(log_masses >= log_masses.max(-1, keepdims=True) - _DEPTH)
         low, high = self._t(first - 1), self._t(last + 1)
         return dataclasses.replace(self, low=low, high=high, num_nodes=num_nodes)
 
@@ -129,7 +142,7 @@ def fit_grid(
 
     def survey(state: tuple[Grid, Grid, Array, int]) -> tuple[Grid, Grid, Array, int]:
         grid, final, is_moving, rounds = state
-        log_masses = grid.log_masses(density, cost)
+        log_masses = grid.log_masses(grid.heights(density, cost))
         final = select(is_moving, grid._trimmed(log_masses, num_nodes), final)
         moved, differs = grid._refocused(log_masses)
         return select(differs, moved, grid), final, is_moving & differs, rounds + 1

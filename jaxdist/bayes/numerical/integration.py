@@ -23,6 +23,9 @@ from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
+# In nats below the peak. Rounding makes even a plateau uneven just before a formula overflows.
+_FALL_OF_A_PLATEAU, _FALL_THAT_HOLDS_THE_MASS = 1.5, 4.6
+
 
 class Integral(NamedTuple):
     space: Space
@@ -72,11 +75,18 @@ def integrate(settings: Settings, num_nodes: int | None, problem: Problem) -> In
         relative = functools.partial(rise, steady, mode, height)
         is_wanted, num_nodes = status <= Status.MAX_STEPS, num_nodes or DEFAULT_NODES[chart.size]
         grid = fit_grid(relative, mode, factor, is_wanted, num_nodes, cost)
-        log_masses = grid.with_derivatives(grid.log_masses(relative, cost), density, cost)
+        heights = grid.heights(relative, cost)
+        log_masses = grid.with_derivatives(grid.log_masses(heights), density, cost)
         log_evidence = height + jax.nn.logsumexp(log_masses, -1)
         approximation = Quadrature(grid, jax.nn.softmax(log_masses))
         # A corner stops Newton's method short, but the grid finds its own place.
-        status = jnp.where(status == Status.MAX_STEPS, Status.CONVERGED, status)
+        fall = grid.least_fall(heights)
+        status = first_that_holds(
+            (status > Status.MAX_STEPS, status),
+            ((status == Status.BOUNDARY) | (fall < _FALL_OF_A_PLATEAU), Status.BOUNDARY),
+            (fall < _FALL_THAT_HOLDS_THE_MASS, Status.MAX_STEPS),
+            otherwise=Status.CONVERGED,
+        )
     # In these coordinates a proper density falls to zero at every edge.
     is_improper = (status == Status.BOUNDARY) | ~jnp.isfinite(log_evidence)
     cases = (is_invalid, Status.INVALID_DATA), (is_improper, Status.DEGENERATE)

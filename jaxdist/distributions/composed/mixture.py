@@ -120,7 +120,7 @@ class MixtureSameFamily(Distribution):
         if self.event_shape:  # A draw from every component is smaller than a matrix for each draw.
             return chosen(draw(self.components, (*shape, self.mixing.num_categories)))
         x = draw(jax.tree.map(chosen, lax.stop_gradient(self.components)), shape)
-        return x if self.support.is_discrete else as_root(_level, self, x)
+        return x if self.support.is_discrete else as_root(smaller_log_tail, self, x)
 
     def _check_count_limit(self) -> None:
         self.components._check_count_limit()
@@ -156,7 +156,7 @@ class MixtureSameFamily(Distribution):
         return self._average(self.components.expect(jax.vmap(fn, axis, axis)))
 
 
-def _level(law: MixtureSameFamily, x: Array) -> Array:
+def smaller_log_tail(law: Distribution, x: Array) -> Array:
     """What a draw keeps as the parameters move (Figurnov, Mohamed and Mnih 2018)."""
     lower, upper = law._log_tails(x)
     return jnp.where(lower <= upper, lower, upper)

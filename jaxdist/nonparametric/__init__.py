@@ -1,0 +1,1 @@
+"""Densities and modes that assume no family."""

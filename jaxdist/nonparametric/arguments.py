@@ -1,0 +1,126 @@
+"""Read and check a kernel, a bandwidth and bounds."""
+
+import functools
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.arrays import as_numbers, is_traced
+from jaxdist.core.parameters import check_value
+from jaxdist.fitting.status import FitWarning
+from jaxdist.nonparametric.bandwidths import RULES
+from jaxdist.nonparametric.kernels import KERNELS
+from jaxdist.nonparametric.samples import Sample, as_floats, read_sample, with_stand_ins
+from jaxdist.special import linalg
+
+
+def check_choice(what: str, name: Any, choices: Any) -> None:
+    if not isinstance(name, str) or name not in choices:
+        raise ValueError(f"{what} must be one of {', '.join(choices)}, but got {name!r}.")
+
+
+def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: str) -> Any:
+    """The data, weights and bandwidth. A bandwidth of None stays so."""
+    check_choice(f"{owner}: kernel", kernel, KERNELS)
+    given, what = as_numbers(data, f"{owner}: data"), f"{owner}: bandwidth"
+    is_numeric = bandwidth is not None and not isinstance(bandwidth, str)
+    bandwidth = as_numbers(bandwidth, what) if is_numeric else bandwidth
+    data, weights = read_sample(owner, given, weights, *[bandwidth] * is_numeric)
+    _warn_if_coarse(owner, given, data, weights)
+    if is_numeric:
+        bandwidth, dimension = as_floats(bandwidth, data.dtype), data.size // len(data)
+        if bandwidth.shape != (dimension,) * min(bandwidth.ndim, 2):
+            raise ValueError(
+                f"{what} must be a number, or have shape ({dimension},) or ({dimension}, "
+                f"{dimension}), but has shape {bandwidth.shape}."
+            )
+        is_matrix = bandwidth.ndim == 2
+        check_value(
+            what, constraints.positive_definite if is_matrix else constraints.positive, bandwidth
+        )
+    elif bandwidth is not None:
+        check_choice(f"{what} rule", bandwidth, RULES)
+        bandwidth = _by_rule(rule := bandwidth, kernel, data, weights)
+        _check_rule(owner, rule, bandwidth, data, weights)
+    return data, weights, bandwidth
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _by_rule(rule: str, kernel: str, data: Array, weights: Array | None) -> Array:
+    """Every kernel gets the standard deviation that the rule gives the Gaussian one."""
+    sample = Sample.of(data, weights)
+    scale = RULES[rule](sample) / KERNELS[kernel].stddev(sample.dimension)
+    return linalg.gram(scale) if scale.ndim == 2 else scale
+
+
+def scale_of(bandwidth: Array) -> Array:
+    return linalg.cholesky(bandwidth) if bandwidth.ndim == 2 else bandwidth
+
+
+def is_usable(bandwidth: Array) -> Array:
+    if bandwidth.ndim == 2:
+        return constraints.positive_definite.contains(bandwidth)
+    return constraints.positive.contains(bandwidth).all()
+
+
+def _check_rule(owner: str, rule: str, bandwidth: Array, data: Any, weights: Any) -> None:
+    if is_traced(bandwidth) or is_usable(bandwidth):
+        return
+    points = with_stand_ins(data, weights).reshape(len(data), -1)
+    if (is_flat := np.ptp(points, axis=0) == 0).any():
+        cause = "the data has no spread" + f" in column {is_flat.argmax()}" * (data.ndim == 2)
+    elif rule == "cv" and np.unique(points, axis=0, return_counts=True)[1].min() > 1:
+        cause = "every point is repeated, so the likelihood grows as the bandwidth shrinks"
+    else:
+        cause = "the data has no spread across some plane, or squares of it are out of range"
+    raise ValueError(f"{owner}: the bandwidth rule {rule!r} fails, as {cause}. Give a number.")
+
+
+def _warn_if_coarse(owner: str, given: Any, data: Any, weights: Any) -> None:
+    if not isinstance(given, np.ndarray) or given.dtype == data.dtype or is_traced(weights):
+        return
+    # A thousand rows are enough to show that the spread dwarfs the rounding.
+    rows = slice(None, None, len(given) // 1000 + 1)
+    seen = with_stand_ins(given, weights)[rows].astype(float)
+    rounding = abs(seen - seen.astype(data.dtype)).max(0)
+    if np.any(rounding > 1e-3 * np.ptp(seen, axis=0), where=np.ptp(seen, axis=0) > 0):
+        warnings.warn(
+            f"{owner}: {data.dtype} cannot hold the spread of this data, which is far from zero. "
+            "Subtract an offset, or turn on jax_enable_x64.",
+            FitWarning,
+            stacklevel=4,
+        )
+
+
+def read_bounds(bounds: Any, data: Any, weights: Any) -> tuple[Any, Any]:
+    """Two arrays with the shape of a point, which are infinite on an open side."""
+    if not hasattr(bounds, "__len__") or len(bounds) != 2:
+        raise ValueError(f"KDE: bounds must be a pair (low, high), but got {bounds!r}.")
+
+    def read(end: Any, open_end: float) -> Any:
+        if isinstance(end, list | tuple):
+            end = [open_end if entry is None else entry for entry in end]
+        end = as_floats(as_numbers(open_end if end is None else end, "KDE: bounds"), data.dtype)
+        if end.shape not in ((), data.shape[1:]):
+            raise ValueError(
+                f"KDE: each of the bounds must be a number, or have a point's shape "
+                f"{data.shape[1:]}, but got shape {end.shape}."
+            )
+        return (jax.numpy if is_traced(end) else np).broadcast_to(end, data.shape[1:])
+
+    low, high = read(bounds[0], -np.inf), read(bounds[1], np.inf)
+    if not is_traced((low, high)):
+        if not (low < high).all():
+            raise ValueError(f"KDE: bounds must have low below high, but got {low} and {high}.")
+        if not is_traced((data, weights)):
+            points = with_stand_ins(data, weights)
+            if (is_outside := (points < low) | (points > high)).any():
+                raise ValueError(
+                    f"KDE: the data must lie within the bounds {low} and {high}, but holds "
+                    f"{points[is_outside][0]!s}."
+                )
+    return low, high

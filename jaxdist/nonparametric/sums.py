@@ -1,0 +1,154 @@
+"""What the loop over pairs computes: weighted sums that do not underflow, and nearest points."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.nonparametric.pairs import Cloud, Pairs, by_tiles, in_any_member
+from jaxdist.special.derivatives import with_value
+from jaxdist.special.elementary import log_or_minus_inf
+
+# Blocks that share one pass over the running sums.
+_UNROLL = 4
+
+
+class Term(NamedTuple):
+    """A value of at most 1 for each pair, or its logarithm if it can underflow."""
+
+    function: Callable[[Pairs], Array]
+    is_log: bool
+
+    def relative_to(self, level: Array | None, pairs: Pairs) -> Array:
+        """The term over `exp(level)`, where each query has its own level."""
+        value = self.function(pairs)
+        if not self.is_log:
+            return value
+        return _exp_above(None if level is None else level[:, None], value)
+
+
+def _exp_above(level: Array | None, logs: Array) -> Array:
+    if level is None:
+        return jnp.exp(logs)
+    # A point of weight zero, or the rounding of a huge logarithm, could make it overflow.
+    excess, most = logs - level, 0.8 * math.log(jnp.finfo(logs.dtype).max)
+    return jnp.exp(with_value(excess, jnp.minimum(excess, most)))
+
+
+def _weights(pairs: Pairs, skipped: Array | None) -> Array:
+    if skipped is None:
+        return pairs.weights
+    return jnp.where(pairs.indices == skipped[:, None], 0, pairs.weights)
+
+
+def _just_below(level: Array) -> Array:
+    """Lower a logarithm by its rounding, so that the term it came from cannot underflow."""
+    level = lax.stop_gradient(level)
+    return jnp.where(jnp.isfinite(level), level - 4 * jnp.finfo(level.dtype).eps * abs(level), 0)
+
+
+def without_underflow(
+    sums: Callable[[Array | None], Any],
+    term: Term,
+    cloud: Cloud,
+    queries: Array,
+    least: Array | float = -math.inf,
+    skipped: Array | None = None,
+) -> tuple[Array, Any]:
+    """A level, and `sums(level)`, whose first entry is the total of the terms at that level.
+
+    Most tiles need no level. Only one with a query far from all points looks for its largest term.
+    """
+    plain = jnp.zeros(len(queries), queries.dtype), sums(None)
+    if not term.is_log:
+        return plain
+
+    def keep_largest(top: Array, pairs: Pairs) -> Array:
+        return jnp.maximum(top, jnp.log(_weights(pairs, skipped)) + term.function(pairs))
+
+    def levelled() -> tuple[Array, Any]:
+        top = cloud.fold(keep_largest, cloud.filled(queries, -math.inf), queries).max(1)
+        level = _just_below(jnp.maximum(top, least))
+        return level, sums(level)
+
+    is_lost = plain[1][0] < float(jnp.finfo(queries.dtype).tiny) ** 0.6
+    return lax.cond(in_any_member(is_lost.any()), levelled, lambda: plain)
+
+
+def log_sum(
+    term: Term,
+    cloud: Cloud,
+    queries: Array,
+    start: Array | None = None,
+    skipped: Array | None = None,
+) -> Array:
+    """`log(exp(start) + sum_j w_j term_j)` for each query, leaving out the point `skipped`."""
+    start = jnp.full(len(queries), -math.inf, queries.dtype) if start is None else start
+
+    def total(cloud: Cloud, level: Any, queries: Array, start: Array, skipped: Any) -> Array:
+        def add(sums: Array, pairs: Pairs) -> Array:
+            return sums + _weights(pairs, skipped) * term.relative_to(level, pairs)
+
+        unroll = _UNROLL if level is None else 1
+        sums = cloud.fold(add, cloud.filled(queries, 0), queries, unroll).sum(1)
+        return sums + _exp_above(level, start)
+
+    def quick(*tile: Any) -> Array:
+        still, tile = lax.stop_gradient((cloud, tile))
+        level, (sums,) = without_underflow(
+            lambda at: (total(still, at, *tile),), term, still, *tile
+        )
+        return level + jnp.log(sums)
+
+    def smooth(level: Array, *tile: Any) -> Array:
+        return level + log_or_minus_inf(total(cloud, level, *tile))
+
+    value = by_tiles(quick, queries, start, skipped)
+    level = _just_below(value) if term.is_log else jnp.zeros_like(value)
+    # The second pass is compiled only if a derivative is taken.
+    return with_value(by_tiles(smooth, level, queries, start, skipped), value)
+
+
+def weighted_offsets(
+    pull: Callable[[Pairs], Array], cloud: Cloud, queries: Array
+) -> tuple[Array, Array]:
+    """`sum_j w_j pull_j`, and that sum with each term times the offset to its point, for a tile."""
+
+    def add(sums: Any, pairs: Pairs) -> Any:
+        terms = pairs.weights * pull(pairs)
+        return [sums[0] + terms, *(s - terms * pairs.offset(k) for k, s in enumerate(sums[1:]))]
+
+    def add_many(sums: Any, pairs: Pairs) -> Any:
+        terms, axes = pairs.weights * pull(pairs), jnp.arange(cloud.dimension, dtype=jnp.uint32)
+        moments = lax.map(lambda axis: (terms * pairs.offset(axis)).sum(1), axes)
+        return sums[0] + terms.sum(1), sums[1] - moments.T
+
+    # A running sum for each pair of a tile is faster, while those of all axes fit in the cache.
+    if cloud.dimension > 4:
+        return cloud.fold(add_many, (jnp.zeros_like(queries[:, 0]), 0 * queries), queries)
+    zeros = [cloud.filled(queries, 0)] * (1 + cloud.dimension)
+    total, *moments = (sums.sum(1) for sums in cloud.fold(add, zeros, queries, _UNROLL))
+    return total, jnp.stack(moments, -1)
+
+
+def nearest(
+    cloud: Cloud, queries: Array, rank: int, skipped: Array | None = None
+) -> tuple[Array, Array]:
+    """The squared distance to the `rank`th nearest point of some weight, and that point's index."""
+    cloud, queries = lax.stop_gradient((cloud, queries))
+
+    def in_tile(queries: Array, skipped: Array | None) -> tuple[Array, Array]:
+        def keep_nearest(kept: tuple[Array, Array], pairs: Pairs) -> tuple[Array, Array]:
+            closeness = jnp.where(_weights(pairs, skipped) > 0, -pairs.squares, -math.inf)
+            closeness, places = lax.top_k(jnp.concatenate([kept[0], closeness], 1), rank)
+            old = jnp.take_along_axis(kept[1], places, 1, mode="clip")
+            return closeness, jnp.where(places < rank, old, pairs.indices[:, :1] + places - rank)
+
+        shape = len(queries), rank
+        start = jnp.full(shape, -math.inf, queries.dtype), jnp.zeros(shape, jnp.int32)
+        closeness, indices = cloud.fold(keep_nearest, start, queries)
+        return -closeness.min(1), indices[:, -1]
+
+    return by_tiles(in_tile, queries, skipped)
