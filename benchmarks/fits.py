@@ -77,8 +77,9 @@ def gamma():
         fitted = tfd.Gamma.experimental_fit(data)
         return fitted.concentration, fitted.rate
 
-    seconds, peer_seconds = median_seconds(
-        lambda: jd.fit(jd.Gamma, data), lambda: peer(data), repeats=501
+    compiled = jax.jit(lambda data: jd.fit(jd.Gamma, data))
+    seconds, eager_seconds, peer_seconds = median_seconds(
+        lambda: compiled(data), lambda: jd.fit(jd.Gamma, data), lambda: peer(data), repeats=501
     )
     result = jd.fit(jd.Gamma, data)
     exact = np.array([stats.gamma.fit(values, floc=0) for values in np.asarray(data, float).T])
@@ -86,6 +87,7 @@ def gamma():
     ours = result.params["concentration"], result.params["rate"]
     error, peer_error = (abs(np.stack(fit) / exact - 1).max() for fit in (ours, peer(data)))
     check = f"largest relative error {error:.1e}, and TFP's {peer_error:.1e}, by SciPy in float64"
+    check += f"; {eager_seconds * 1e3:.2f} ms outside jit"
     work = f"Gamma, {NUM_SETS:,} data sets of {NUM_VALUES:,}"
     is_right = bool(result.converged.all()) and error <= max(peer_error, 1e-5)
     return Comparison(work, seconds, "TFP experimental_fit", peer_seconds, 1, check, is_right)

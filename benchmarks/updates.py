@@ -48,13 +48,17 @@ def compare(law, prior, known):
     if isinstance(law, jd.Poisson | jd.Binomial | jd.Multinomial):
         peers = {"without log factorials": plain_sums, "a sum with them": with_base_measure}
     runs = (lambda peer=peer: peer(law, x) for peer in peers.values())
-    seconds, *peer_seconds = median_seconds(lambda: model.update(x), *runs, repeats=15)
+    compiled = jax.jit(lambda model, x: model.update(x))
+    seconds, eager_seconds, *peer_seconds = median_seconds(
+        lambda: compiled(model, x), lambda: model.update(x), *runs, repeats=15
+    )
     fitted, exact = model.update(x).map(), np.asarray(x, float)
     name = "stddev" if "loc" in known else "mean"
     error = abs(getattr(fitted, name)() - (exact.std(0) if "loc" in known else exact.mean(0))).max()
     work = f"Update of {type(law).__name__} under {type(prior).__name__}"
     for peer, time in zip(peers, peer_seconds, strict=True):
-        check = f"{seconds / time:.1f} times the peer; the MAP's {name} is within {error:.0e}"
+        ratios = f"{seconds / time:.1f} times the peer, and {eager_seconds / time:.1f} outside jit"
+        check = f"{ratios}; the MAP's {name} is within {error:.0e}"
         target = None if peer.startswith("without") else 1 / 3
         yield Comparison(work, seconds, peer, time, target, check, error < 1e-4)
 

@@ -91,6 +91,6 @@ class ExponentialFamily(Distribution):
         return None
 
     @classmethod
-    def _vouches_for_data(cls, statistics: Any) -> Array | None:
-        """Whether the statistics prove that every value was valid, which saves a pass."""
+    def _vouches_for_data(cls, statistics: Any, data: Observations) -> Array | None:
+        """Whether the statistics, or a quick pass, prove that every value is valid."""
         return None

@@ -121,13 +121,15 @@ class Observations:
     def mean(self, terms: Array) -> Array:
         return self._per_count(self.total(terms))
 
-    def mean_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
-        """The mean of an elementwise `function(values, *per_set)`."""
+    def total_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
+        """The sum of an elementwise `function(values, *per_set)`."""
         if self.values.shape[1:] == (1,) and self.weights is None and self.present is None:
             # On the CPU, a last axis of length 1 keeps the sum's loop from being vectorised.
-            terms = function(self.values[:, 0], *(x[0] for x in per_set))
-            return self._per_count(terms.sum()[None])
-        return self.mean(function(self.values, *self.spread(per_set)))
+            return function(self.values[:, 0], *(x[0] for x in per_set)).sum()[None]
+        return self.total(function(self.values, *self.spread(per_set)))
+
+    def mean_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
+        return self._per_count(self.total_of(function, *per_set))
 
     def maximum(self, terms: Array) -> Array:
         return self._largest(self._masked(terms, -jnp.inf))

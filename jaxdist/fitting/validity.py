@@ -83,7 +83,7 @@ def is_invalid(problem: Problem, summary: Any = None) -> Array:
     data, family = problem.data, problem.family
     *others, of_values = requirements(problem)
     can_vouch = problem.has_statistics and summary is not None
-    vouched = family._vouches_for_data(summary) if can_vouch else None  # type: ignore[attr-defined]
+    vouched = family._vouches_for_data(summary, data) if can_vouch else None  # type: ignore[attr-defined]
     if vouched is None:
         is_bad = _breaks(data, [*others, of_values])
     else:

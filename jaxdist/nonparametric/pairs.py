@@ -11,17 +11,25 @@ from jax import Array, lax
 
 from jaxdist.nonparametric import metric
 
-# Queries by points in a tile. The CPU's stays in its cache, and the other fills an accelerator.
-_CPU_TILE, _ACCELERATOR_TILE = (128, 512), (8192, 512)
+_BLOCK = 128
 
 
-def tile_shape(num_queries: int, num_points: int) -> tuple[int, int]:
-    """Sizes that cut both counts into even parts, so that little is padded."""
-    limits = _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE
-    counts = max(num_queries, 1), num_points
-    rows, columns = (-(-n // -(-n // most)) for n, most in zip(counts, limits, strict=True))
+def _queries_per_tile() -> int:
+    """A tile stays in the CPU's cache, and fills an accelerator."""
+    return 1024 if jax.default_backend() == "cpu" else 65_536
+
+
+def _even_part(count: int, most: int) -> int:
+    """A size that cuts `count` with little padding."""
+    size = -(-count // -(-count // most))
     # The CPU's vector loops take 32 floats a step, and leave a remainder to scalar code.
-    return rows, columns if columns < 32 else -(-columns // 32) * 32
+    return size if size < 32 else -(-size // 32) * 32
+
+
+def a_counted_point(points: Array, weights: Array) -> Array:
+    """The first point of some weight. `argmax` would take ten times as long on the CPU."""
+    rows = jnp.arange(len(weights), dtype=jnp.int32)
+    return points[jnp.where(weights > 0, rows, len(weights) - 1).min()]
 
 
 def _in_blocks(array: Array, size: int, mode: str) -> Array:
@@ -30,7 +38,10 @@ def _in_blocks(array: Array, size: int, mode: str) -> Array:
 
 
 class Pairs(NamedTuple):
-    """A tile, with a row for each query and a column for each point."""
+    """A tile, with a row for each point and a column for each query.
+
+    XLA's CPU loops are vectorised only if the slice that changes runs down the rows.
+    """
 
     squares: Array
     offset: metric.ByAxis  # The query less the point, in bandwidths.
@@ -50,8 +61,8 @@ class Cloud:
 
     @classmethod
     def of(cls, points: Array, weights: Array, scale: Array) -> Self:
-        origin = lax.stop_gradient(points[weights.argmax()])
-        size = tile_shape(1, len(points))[1]
+        origin = lax.stop_gradient(a_counted_point(points, weights))
+        size = _even_part(len(points), _BLOCK)
         coordinates = _in_blocks(metric.placed(scale, origin, points), size, "edge").mT
         return cls(coordinates, _in_blocks(weights, size, "constant"), scale, origin)
 
@@ -59,9 +70,17 @@ class Cloud:
     def dimension(self) -> int:
         return len(self.origin)
 
+    def in_blocks_of(self, size: int) -> Self:
+        """The same points, with several blocks joined into one of about this size."""
+        count = _even_part(len(self.weights), max(size // self.weights.shape[1], 1))
+        coordinates = _in_blocks(self.coordinates, count, "edge").swapaxes(1, 2)
+        weights = _in_blocks(self.weights, count, "constant").reshape(len(coordinates), -1)
+        coordinates = coordinates.reshape(*coordinates.shape[:2], -1)
+        return dataclasses.replace(self, coordinates=coordinates, weights=weights)
+
     def filled(self, queries: Array, value: float) -> Array:
         """An array with the shape of a tile."""
-        return jnp.full((len(queries), self.weights.shape[1]), value, queries.dtype)
+        return jnp.full((self.weights.shape[1], len(queries)), value, queries.dtype)
 
     def fold(
         self, step: Callable[[Any, Pairs], Any], state: Any, queries: Array, unroll: int = 1
@@ -74,31 +93,32 @@ class Cloud:
             coordinates, weights, indices = block
 
             def difference(axis: Any) -> Array:
-                return placed[axis][:, None] - coordinates[axis][None]
+                return placed[axis][None] - coordinates[axis][:, None]
 
             squares = metric.squared_distances(factors, difference, self.dimension)
             offset = functools.partial(metric.offset, factors, difference)
-            return step(state, Pairs(squares, offset, weights[None], indices[None])), None
+            return step(state, Pairs(squares, offset, weights[:, None], indices[:, None])), None
 
         indices = jnp.arange(self.weights.size, dtype=jnp.int32).reshape(self.weights.shape)
         blocks = self.coordinates, self.weights, indices
         return lax.scan(jax.checkpoint(visit, prevent_cse=False), state, blocks, unroll=unroll)[0]
 
 
-def by_tiles(function: Callable[..., Any], *arrays: Any) -> Any:
-    """Apply a function of rows a tile at a time. Its arguments and results lead with those rows."""
+def by_tiles(function: Callable[..., Any], *arrays: Any, cost: int = _BLOCK) -> Any:
+    """Apply a function of rows a tile at a time. `cost` counts the values that one row makes."""
     count = len(arrays[0])
     if count == 0:
         ones = jax.tree.map(lambda x: jnp.zeros((1, *x.shape[1:]), x.dtype), arrays)
         return jax.tree.map(lambda x: x[:0], function(*ones))
-    tiles = jax.tree.map(lambda x: _in_blocks(x, tile_shape(count, 1)[0], "edge"), arrays)
+    size = _even_part(count, max(_queries_per_tile() * _BLOCK // cost, 1))
+    tiles = jax.tree.map(lambda x: _in_blocks(x, size, "edge"), arrays)
     results = lax.map(jax.checkpoint(lambda tile: function(*tile), prevent_cse=False), tiles)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], results)
 
 
 def update_rows(function: Callable[[Any], Any], is_chosen: Array, state: Any) -> Any:
     """Replace the chosen rows of `state` by `function` of them. The others cost no pairs."""
-    count, size = len(is_chosen), tile_shape(len(is_chosen), 1)[0]
+    count, size = len(is_chosen), _even_part(len(is_chosen), _queries_per_tile() // 8)
     (order,) = jnp.nonzero(is_chosen, size=-(-count // size) * size, fill_value=count)
 
     def update(tile: Array, state: Any) -> Any:

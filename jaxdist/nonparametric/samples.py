@@ -11,6 +11,7 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import check_value
+from jaxdist.nonparametric.pairs import a_counted_point
 
 
 def read_sample(owner: str, data: Any, weights: Any, *others: Any) -> tuple[Any, Any]:
@@ -75,7 +76,7 @@ class Sample(NamedTuple):
             return cls(points, jnp.full(len(points), 1 / len(points), points.dtype))
         is_ignored = ((weights == 0) & ~jnp.isfinite(points).all(1))[:, None]
         weights = weights / jax.lax.stop_gradient(weights.max())
-        points = jnp.where(is_ignored, points[weights.argmax()][None], points)
+        points = jnp.where(is_ignored, a_counted_point(points, weights)[None], points)
         return cls(points, weights / weights.sum())
 
     @property

@@ -11,7 +11,7 @@ from jaxdist.core.arrays import Shape, with_trailing
 from jaxdist.core.statistics import Moments
 from jaxdist.nonparametric import binning, climbing, metric
 from jaxdist.nonparametric.kernels import Kernel
-from jaxdist.nonparametric.pairs import Cloud, by_tiles
+from jaxdist.nonparametric.pairs import Cloud, a_counted_point, by_tiles
 from jaxdist.nonparametric.reflection import Box, over_images
 from jaxdist.nonparametric.samples import Sample
 from jaxdist.nonparametric.sums import log_sum
@@ -98,8 +98,9 @@ class Smoothed:
             values = values.reshape(len(centres), len(nodes), *values.shape[1:])
             return (with_trailing(shares[None], values.ndim) * values).sum(1)
 
-        centres = jnp.where(weights[:, None] > 0, points, points[weights.argmax()][None])
-        averages = by_tiles(over_kernels, centres - jnp.broadcast_to(origin, centres.shape))
+        centres = jnp.where(weights[:, None] > 0, points, a_counted_point(points, weights)[None])
+        centres -= jnp.broadcast_to(origin, centres.shape)
+        averages = by_tiles(over_kernels, centres, cost=offsets.size)
         return (with_trailing(weights, averages.ndim) * averages).sum(0)
 
     def mean_and_stddev(self) -> tuple[Array, Array]:

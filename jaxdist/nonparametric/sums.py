@@ -12,7 +12,7 @@ from jaxdist.special.derivatives import with_value
 from jaxdist.special.elementary import log_or_minus_inf
 
 # Blocks that share one pass over the running sums.
-_UNROLL = 4
+_UNROLL = 8
 
 
 class Term(NamedTuple):
@@ -26,7 +26,7 @@ class Term(NamedTuple):
         value = self.function(pairs)
         if not self.is_log:
             return value
-        return _exp_above(None if level is None else level[:, None], value)
+        return _exp_above(None if level is None else level[None], value)
 
 
 def _exp_above(level: Array | None, logs: Array) -> Array:
@@ -40,7 +40,7 @@ def _exp_above(level: Array | None, logs: Array) -> Array:
 def _weights(pairs: Pairs, skipped: Array | None) -> Array:
     if skipped is None:
         return pairs.weights
-    return jnp.where(pairs.indices == skipped[:, None], 0, pairs.weights)
+    return jnp.where(pairs.indices == skipped[None], 0, pairs.weights)
 
 
 def _just_below(level: Array) -> Array:
@@ -69,7 +69,7 @@ def without_underflow(
         return jnp.maximum(top, jnp.log(_weights(pairs, skipped)) + term.function(pairs))
 
     def levelled() -> tuple[Array, Any]:
-        top = cloud.fold(keep_largest, cloud.filled(queries, -math.inf), queries).max(1)
+        top = cloud.fold(keep_largest, cloud.filled(queries, -math.inf), queries).max(0)
         level = _just_below(jnp.maximum(top, least))
         return level, sums(level)
 
@@ -92,7 +92,7 @@ def log_sum(
             return sums + _weights(pairs, skipped) * term.relative_to(level, pairs)
 
         unroll = _UNROLL if level is None else 1
-        sums = cloud.fold(add, cloud.filled(queries, 0), queries, unroll).sum(1)
+        sums = cloud.fold(add, cloud.filled(queries, 0), queries, unroll).sum(0)
         return sums + _exp_above(level, start)
 
     def quick(*tile: Any) -> Array:
@@ -122,14 +122,16 @@ def weighted_offsets(
 
     def add_many(sums: Any, pairs: Pairs) -> Any:
         terms, axes = pairs.weights * pull(pairs), jnp.arange(cloud.dimension, dtype=jnp.uint32)
-        moments = lax.map(lambda axis: (terms * pairs.offset(axis)).sum(1), axes)
-        return sums[0] + terms.sum(1), sums[1] - moments.T
+        moments = lax.map(lambda axis: (terms * pairs.offset(axis)).sum(0), axes)
+        return sums[0] + terms.sum(0), sums[1] - moments.T
 
     # A running sum for each pair of a tile is faster, while those of all axes fit in the cache.
     if cloud.dimension > 4:
-        return cloud.fold(add_many, (jnp.zeros_like(queries[:, 0]), 0 * queries), queries)
+        return cloud.fold(
+            add_many, (jnp.zeros_like(queries[:, 0]), jnp.zeros_like(queries)), queries
+        )
     zeros = [cloud.filled(queries, 0)] * (1 + cloud.dimension)
-    total, *moments = (sums.sum(1) for sums in cloud.fold(add, zeros, queries, _UNROLL))
+    total, *moments = (sums.sum(0) for sums in cloud.fold(add, zeros, queries, _UNROLL))
     return total, jnp.stack(moments, -1)
 
 
@@ -137,18 +139,19 @@ def nearest(
     cloud: Cloud, queries: Array, rank: int, skipped: Array | None = None
 ) -> tuple[Array, Array]:
     """The squared distance to the `rank`th nearest point of some weight, and that point's index."""
-    cloud, queries = lax.stop_gradient((cloud, queries))
+    # Each block is merged with the nearest so far, so it should be much the longer.
+    cloud, queries = lax.stop_gradient((cloud.in_blocks_of(max(2048, 4 * rank)), queries))
 
     def in_tile(queries: Array, skipped: Array | None) -> tuple[Array, Array]:
         def keep_nearest(kept: tuple[Array, Array], pairs: Pairs) -> tuple[Array, Array]:
-            closeness = jnp.where(_weights(pairs, skipped) > 0, -pairs.squares, -math.inf)
+            closeness = jnp.where(_weights(pairs, skipped) > 0, -pairs.squares, -math.inf).T
             closeness, places = lax.top_k(jnp.concatenate([kept[0], closeness], 1), rank)
             old = jnp.take_along_axis(kept[1], places, 1, mode="clip")
-            return closeness, jnp.where(places < rank, old, pairs.indices[:, :1] + places - rank)
+            return closeness, jnp.where(places < rank, old, pairs.indices[:1] + places - rank)
 
         shape = len(queries), rank
         start = jnp.full(shape, -math.inf, queries.dtype), jnp.zeros(shape, jnp.int32)
         closeness, indices = cloud.fold(keep_nearest, start, queries)
         return -closeness.min(1), indices[:, -1]
 
-    return by_tiles(in_tile, queries, skipped)
+    return by_tiles(in_tile, queries, skipped, cost=cloud.weights.shape[1] + rank)

@@ -100,7 +100,9 @@ def read_update(
 
 
 def read_discount(discount: Any, dtype: np.dtype) -> Any:
-    discount = cast_on_host(as_numbers(1 if discount is None else discount, "discount"), dtype)
+    if discount is None:
+        return np.ones((), dtype)
+    discount = cast_on_host(as_numbers(discount, "discount"), dtype)
     parameters.check_value("discount", constraints.unit_interval, discount)
     return discount
 

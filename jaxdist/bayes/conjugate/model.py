@@ -119,7 +119,7 @@ class ConjugateModel:
         model, is_invalid, has_unlabelled_rows = _update(layout, model, arrays, discount)
         labels.check_labelled(has_unlabelled_rows)
         diagnosis.warn_if_coarse(values, layout, arrays)
-        if not layout.batch_shape and not is_traced(is_invalid) and np.all(is_invalid):
+        if not layout.batch_shape and not is_traced(is_invalid) and np.asarray(is_invalid).all():
             fault = inputs.first_fault(self._fixed, layout, arrays)
             raise ValueError(f"Cannot update with {self.family.__name__} data: {fault}")
         if names is not None and num_groups is None:

@@ -6,6 +6,7 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Means
 from jaxdist.special.derivatives import divide
@@ -53,6 +54,10 @@ class Exponential(ExponentialFamily):
 
     def _log_normalizer(self) -> Array:
         return -jnp.log(self.rate)
+
+    @classmethod
+    def _vouches_for_data(cls, statistics: Means, data: Observations) -> Array:
+        return jnp.isfinite(statistics.means[0]) & (data.minimum(data.values) >= 0)
 
     @classmethod
     def _closed_form(cls, data: Means, fixed: Leaves) -> Leaves:

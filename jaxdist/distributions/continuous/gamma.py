@@ -84,7 +84,7 @@ class Gamma(ExponentialFamily):
         return LogMoments.of(data)
 
     @classmethod
-    def _vouches_for_data(cls, statistics: LogMoments) -> Array:
+    def _vouches_for_data(cls, statistics: LogMoments, data: Observations) -> Array:
         return jnp.isfinite(statistics.gap) & (statistics.mean > 0)
 
     def _mean_log_prob(self, statistics: LogMoments) -> Array:

@@ -70,7 +70,7 @@ class Normal(ExponentialFamily):
         return Moments.of(data)
 
     @classmethod
-    def _vouches_for_data(cls, statistics: Any) -> Array:
+    def _vouches_for_data(cls, statistics: Any, data: Observations) -> Array:
         return jnp.isfinite(jnp.stack(jax.tree.leaves(statistics))).all(0)
 
     def _mean_log_prob(self, statistics: Moments) -> Array:

@@ -67,8 +67,17 @@ class Bernoulli(BinaryTrials):
 
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
-        count, ones = data.count(), data.total(data.values)
+        count, ones = data.count(), data.total_of(_huge_unless_binary)
         is_exact = data.weights is None and len(data.values) <= 2**24  # Which saves a pass.
         zeros = count - ones if is_exact else data.total(1 - data.values)
         shares = jnp.stack([zeros, ones], -1) / jnp.where(count == 0, 1, count)[:, None]
         return Frequencies.of_single_trials(count, shares)
+
+    @classmethod
+    def _vouches_for_data(cls, statistics: Frequencies, data: Observations) -> Array | None:
+        return statistics.counts[:, 1] <= 1 if data.weights is None else None
+
+
+def _huge_unless_binary(x: Array) -> Array:
+    """Checks the values in the loop that adds them, where comparisons would need their own."""
+    return x + jnp.ceil(abs(x * (1 - x))) * 2.0**64
