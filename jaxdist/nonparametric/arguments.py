@@ -24,51 +24,60 @@ def check_choice(what: str, name: Any, choices: Any) -> None:
 
 
 def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: str) -> Any:
-    """The data, weights and bandwidth. A bandwidth of None stays so."""
+    """The data, the weights, and the bandwidth as a scale for `metric`. None stays None."""
     check_choice(f"{owner}: kernel", kernel, KERNELS)
     given, what = as_numbers(data, f"{owner}: data"), f"{owner}: bandwidth"
     is_numeric = bandwidth is not None and not isinstance(bandwidth, str)
-    bandwidth = as_numbers(bandwidth, what) if is_numeric else bandwidth
-    data, weights = read_sample(owner, given, weights, *[bandwidth] * is_numeric)
+    numbers = as_numbers(bandwidth, what) if is_numeric else None
+    data, weights = read_sample(owner, given, weights, numbers)
     _warn_if_coarse(owner, given, data, weights)
     if is_numeric:
-        bandwidth, dimension = as_floats(bandwidth, data.dtype), data.size // len(data)
-        if bandwidth.shape != (dimension,) * min(bandwidth.ndim, 2):
-            raise ValueError(
-                f"{what} must be a number, or have shape ({dimension},) or ({dimension}, "
-                f"{dimension}), but has shape {bandwidth.shape}."
-            )
-        is_matrix = bandwidth.ndim == 2
-        check_value(
-            what, constraints.positive_definite if is_matrix else constraints.positive, bandwidth
+        return (
+            data,
+            weights,
+            _read_scale(what, as_floats(numbers, data.dtype), data.size // len(data)),
         )
-    elif bandwidth is not None:
-        check_choice(f"{what} rule", bandwidth, RULES)
-        bandwidth = _by_rule(rule := bandwidth, kernel, data, weights)
-        _check_rule(owner, rule, bandwidth, data, weights)
-    return data, weights, bandwidth
+    if bandwidth is None:
+        return data, weights, None
+    check_choice(f"{what} rule", bandwidth, RULES)
+    scale = _by_rule(bandwidth, kernel, data, weights)
+    _check_rule(owner, bandwidth, scale, data, weights)
+    return data, weights, scale
+
+
+def _read_scale(what: str, bandwidth: Any, dimension: int) -> Any:
+    if bandwidth.shape != (dimension,) * min(bandwidth.ndim, 2):
+        raise ValueError(
+            f"{what} must be a number, or have shape ({dimension},) or ({dimension}, "
+            f"{dimension}), but has shape {bandwidth.shape}."
+        )
+    if bandwidth.ndim < 2:
+        check_value(what, constraints.positive, bandwidth)
+        return bandwidth
+    check_value(what, constraints.positive_definite, bandwidth)
+    return linalg.cholesky(bandwidth)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _by_rule(rule: str, kernel: str, data: Array, weights: Array | None) -> Array:
     """Every kernel gets the standard deviation that the rule gives the Gaussian one."""
     sample = Sample.of(data, weights)
-    scale = RULES[rule](sample) / KERNELS[kernel].stddev(sample.dimension)
-    return linalg.gram(scale) if scale.ndim == 2 else scale
+    return RULES[rule](sample) / KERNELS[kernel].stddev(sample.dimension)
 
 
-def scale_of(bandwidth: Array) -> Array:
-    return linalg.cholesky(bandwidth) if bandwidth.ndim == 2 else bandwidth
+def bandwidth_of(scale: Array, batch_rank: int) -> Array:
+    return linalg.gram(scale) if scale.ndim - batch_rank == 2 else scale
 
 
-def is_usable(bandwidth: Array) -> Array:
-    if bandwidth.ndim == 2:
-        return constraints.positive_definite.contains(bandwidth)
-    return constraints.positive.contains(bandwidth).all()
+@jax.jit
+def is_usable(scale: Array) -> Array:
+    if scale.ndim == 2:
+        return constraints.lower_cholesky.contains(scale)
+    return constraints.positive.contains(scale).all()
 
 
-def _check_rule(owner: str, rule: str, bandwidth: Array, data: Any, weights: Any) -> None:
-    if is_traced(bandwidth) or is_usable(bandwidth):
+def _check_rule(owner: str, rule: str, scale: Array, data: Any, weights: Any) -> None:
+    if is_traced(scale) or is_usable(scale):
         return
     points = with_stand_ins(data, weights).reshape(len(data), -1)
     if (is_flat := np.ptp(points, axis=0) == 0).any():
@@ -76,7 +85,7 @@ def _check_rule(owner: str, rule: str, bandwidth: Array, data: Any, weights: Any
     elif rule == "cv" and np.unique(points, axis=0, return_counts=True)[1].min() > 1:
         cause = "every point is repeated, so the likelihood grows as the bandwidth shrinks"
     else:
-        cause = "the data has no spread across some plane, or squares of it are out of range"
+        cause = "the data has no spread across some plane"
     raise ValueError(f"{owner}: the bandwidth rule {rule!r} fails, as {cause}. Give a number.")
 
 

@@ -29,6 +29,8 @@ from jaxdist.nonparametric.samples import Sample, has_valid_points
 from jaxdist.nonparametric.smoothed import Smoothed
 from jaxdist.special.derivatives import with_value
 
+_ARGUMENTS = ("data", "bandwidth", "kernel", "weights", "bounds")
+
 
 class KDE(Estimate):
     """The kernel density estimate `sum_i w_i K(inverse(h) (x - x_i)) / det(h)`, summed exactly.
@@ -47,7 +49,7 @@ class KDE(Estimate):
     """
 
     data: Array
-    bandwidth: Array
+    scale: Array  # The `h` above, which for a matrix keeps digits that `H` would lose.
     weights: Array
     bounds: tuple[Array, Array] | None
     kernel: str = static()
@@ -63,11 +65,11 @@ class KDE(Estimate):
     ) -> None:
         if bandwidth is None:
             raise ValueError("KDE: bandwidth must be a number or a rule's name, but got None.")
-        data, weights, bandwidth = arguments.read_smoothing("KDE", data, weights, bandwidth, kernel)
+        data, weights, scale = arguments.read_smoothing("KDE", data, weights, bandwidth, kernel)
         bounds = None if bounds is None else arguments.read_bounds(bounds, data, weights)
         weights = jnp.ones(len(data), data.dtype) if weights is None else weights
-        leaves = jax.tree.map(jnp.asarray, (data, bandwidth, weights, bounds))
-        vars(self).update(zip(("data", "bandwidth", "weights", "bounds"), leaves, strict=True))
+        leaves = jax.tree.map(jnp.asarray, (data, scale, weights, bounds))
+        vars(self).update(zip(("data", "scale", "weights", "bounds"), leaves, strict=True))
         vars(self)["kernel"] = kernel
         if bounds is not None and not is_traced(fits := self._has_few_images()) and not fits:
             raise ValueError(
@@ -78,9 +80,9 @@ class KDE(Estimate):
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. The bandwidth stays unless it is one of them."""
         self._check_single("replace")
-        for name in changes.keys() - vars(self).keys():
-            raise ValueError(f"KDE has no parameter {name!r}. Use one of: {', '.join(vars(self))}.")
-        kept = dict(vars(self))
+        kept = {name: getattr(self, name) for name in _ARGUMENTS}
+        for name in changes.keys() - kept.keys():
+            raise ValueError(f"KDE has no parameter {name!r}. Use one of: {', '.join(kept)}.")
         if "data" in changes and len(changes["data"]) != len(self.data):
             kept["weights"] = None if (self.weights == self.weights[0]).all() else self.weights
         return type(self)(**kept | changes)
@@ -89,6 +91,11 @@ class KDE(Estimate):
         copy = object.__new__(type(self))
         vars(copy).update(vars(self) | leaves)
         return copy
+
+    @property
+    def bandwidth(self) -> Array:
+        """In the form that the constructor takes: a number, one for each axis, or a matrix."""
+        return arguments.bandwidth_of(self.scale, len(self.batch_shape))
 
     @property
     def batch_shape(self) -> Shape:
@@ -101,10 +108,11 @@ class KDE(Estimate):
     @property
     def _single(self) -> Smoothed:
         """The formulas, if the batch shape is empty."""
-        sample, scale = Sample.of(self.data, self.weights), arguments.scale_of(self.bandwidth)
-        ends = self.bounds or (-jnp.inf, jnp.inf)
+        sample, ends = Sample.of(self.data, self.weights), self.bounds or (-jnp.inf, jnp.inf)
         low, high = (jnp.full(sample.dimension, end, self._dtype) for end in ends)
-        return Smoothed(KERNELS[self.kernel], sample, scale, low, high, self.bounds is not None)
+        return Smoothed(
+            KERNELS[self.kernel], sample, self.scale, low, high, self.bounds is not None
+        )
 
     def _like_a_draw(self, formula: Callable[[Smoothed], Array]) -> Array:
         return self._summary(lambda member: formula(member._single).reshape(self.event_shape))
@@ -128,7 +136,7 @@ class KDE(Estimate):
                 (low, high), (least, most) = member.bounds, member._single.sample.extent()
                 valid &= ((low <= least) & (most <= high) & (low < high)).all()
                 valid &= member._has_few_images()
-            return valid & arguments.is_usable(member.bandwidth)
+            return valid & arguments.is_usable(member.scale)
 
         return self._summary(is_valid)
 

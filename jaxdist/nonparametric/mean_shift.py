@@ -34,7 +34,6 @@ class MeanShiftResult:
         num_clusters: The number of modes found, which can be more than `max_clusters`.
         converged: Whether the input was valid, every seed stopped, and every mode is in `centers`.
         num_steps: The steps that the slowest seed took.
-        bandwidth: As given or estimated.
     """
 
     centers: Array
@@ -42,10 +41,15 @@ class MeanShiftResult:
     num_clusters: Array
     converged: Array
     num_steps: Array
-    bandwidth: Array
+    _scale: Array = dataclasses.field(repr=False)
     _sample: Sample | None = dataclasses.field(repr=False)  # None if points do not climb.
     _limits: tuple[Array, Array] = dataclasses.field(repr=False)
     kernel: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def bandwidth(self) -> Array:
+        """As given or estimated."""
+        return arguments.bandwidth_of(self._scale, self.converged.ndim)
 
     def predict(self, x: Any) -> Array:
         """The labels of new points, found as `labels` were. A point with a NaN gets -1."""
@@ -88,16 +92,14 @@ def mean_shift(
             "mean_shift: the uniform kernel has no gradient to climb. For a flat window, use "
             "kernel='epanechnikov'."
         )
-    data, weights, bandwidth = arguments.read_smoothing(
-        "mean_shift", data, weights, bandwidth, kernel
-    )
+    data, weights, scale = arguments.read_smoothing("mean_shift", data, weights, bandwidth, kernel)
     max_clusters = whole_number("max_clusters", max_clusters, 1)
     tol = climbing.default_tolerance(data.dtype) if tol is None else tol
     check_value("mean_shift: tol", constraints.nonnegative, tol := as_floats(tol, data.dtype))
     limits = np.int32(whole_number("max_steps", max_steps, 1) or climbing.MAX_STEPS), tol
-    if bandwidth is None:
-        bandwidth = seeding.estimate_bandwidth(kernel, data, weights)
-        if not is_traced(bandwidth) and not bandwidth > 0:
+    if scale is None:
+        scale = seeding.estimate_bandwidth(kernel, data, weights)
+        if not is_traced(scale) and not scale > 0:
             raise ValueError(
                 "mean_shift: the estimated bandwidth is 0, as the data has no spread or most "
                 "points are repeated many times. Give a positive one."
@@ -105,14 +107,14 @@ def mean_shift(
     seeds = _read_seeds(seeds, data)
     is_binned, points_climb = isinstance(seeds, str), seeds is None
     modes = _find_modes(
-        kernel, is_binned, data, weights, bandwidth, None if is_binned else seeds, limits
+        kernel, is_binned, data, weights, scale, None if is_binned else seeds, limits
     )
     if max_clusters is None and is_traced(modes):
         raise ValueError("mean_shift needs max_clusters under jit, vmap or grad, to fix the shape.")
     if not is_traced(modes):
         _report(modes, max_clusters)
     size = max_clusters or int(modes.count)
-    return _assemble(kernel, size, points_climb, data, weights, bandwidth, modes, limits)
+    return _assemble(kernel, size, points_climb, data, weights, scale, modes, limits)
 
 
 def _read_seeds(seeds: Any, data: Any) -> Any:
@@ -168,10 +170,10 @@ def _merge(scale: Array, ends: Array, heights: Array) -> tuple[Array, Array]:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _find_modes(
-    name: str, is_binned: bool, data: Array, weights: Any, bandwidth: Array, seeds: Any, limits: Any
+    name: str, is_binned: bool, data: Array, weights: Any, scale: Array, seeds: Any, limits: Any
 ) -> _Modes:
-    data, weights, bandwidth, seeds = lax.stop_gradient((data, weights, bandwidth, seeds))
-    sample, scale, kernel = Sample.of(data, weights), arguments.scale_of(bandwidth), KERNELS[name]
+    data, weights, scale, seeds = lax.stop_gradient((data, weights, scale, seeds))
+    sample, kernel = Sample.of(data, weights), KERNELS[name]
     origin, cloud = climbing.near_zero(sample, scale)
     if is_binned:
         seeds, may_lead = seeding.bin_seeds(sample, scale)
@@ -180,7 +182,7 @@ def _find_modes(
     else:
         seeds, may_lead = seeds.reshape(len(seeds), -1), jnp.ones(len(seeds), bool)
     is_valid = has_valid_points(data, sample.weights if weights is None else weights)
-    is_valid &= arguments.is_usable(bandwidth) & jnp.isfinite(seeds).all()
+    is_valid &= arguments.is_usable(scale) & jnp.isfinite(seeds).all()
     climbs = is_valid & (may_lead | (not is_binned))
     (ends, is_moving, _), steps = climbing.climb(
         kernel, cloud, seeds - origin[None], climbs, *limits
@@ -204,11 +206,11 @@ def _assemble(
     points_climb: bool,
     data: Array,
     weights: Any,
-    bandwidth: Array,
+    scale: Array,
     modes: _Modes,
     limits: Any,
 ) -> MeanShiftResult:
-    sample, scale = Sample.of(data, weights), arguments.scale_of(bandwidth)
+    sample = Sample.of(data, weights)
     (origin, cloud), is_used = climbing.near_zero(sample, scale), jnp.arange(size) < modes.count
     centres = modes.ends[modes.rows[jnp.where(is_used, jnp.arange(size), 0)]]
     points = modes.ends if points_climb else sample.points - origin[None]
@@ -220,7 +222,7 @@ def _assemble(
         num_clusters=modes.count,
         converged=(modes.num_moving == 0) & (modes.count > 0) & (modes.count <= size),
         num_steps=modes.num_steps,
-        bandwidth=bandwidth,
+        _scale=scale,
         _sample=sample if points_climb else None,
         _limits=limits,
         kernel=kernel,
@@ -234,7 +236,7 @@ def _predict(result: MeanShiftResult, x: Array) -> Array:
         math.prod(result.centers.shape[1:]),
     )
     x, centres = x.reshape(-1, dimension), result.centers.reshape(-1, dimension)
-    is_finite, scale = jnp.isfinite(x).all(1), arguments.scale_of(result.bandwidth)
+    is_finite, scale = jnp.isfinite(x).all(1), result._scale
     if result._sample is not None and len(x):
         origin, cloud = climbing.near_zero(result._sample, scale)
         x, centres = x - origin[None], centres - origin[None]

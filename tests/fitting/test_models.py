@@ -89,6 +89,7 @@ def test_separable_classes_are_a_boundary():
         (lambda w: jd.Normal(0.0, w), {"init": -1.0}, "another init"),
         (lambda w: jd.Poisson(w), {"init": 1.0}, "whole number"),
         (jd.Truncated, {}, "made of other parts"),
+        (jd.Histogram, {}, "no parameters to fit"),
     ],
 )
 def test_errors_name_the_cause(model, options, message):
