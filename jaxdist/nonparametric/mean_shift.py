@@ -94,8 +94,8 @@ def mean_shift(
         )
     data, weights, scale = arguments.read_smoothing("mean_shift", data, weights, bandwidth, kernel)
     max_clusters = whole_number("max_clusters", max_clusters, 1)
-    tol = climbing.default_tolerance(data.dtype) if tol is None else tol
-    check_value("mean_shift: tol", constraints.nonnegative, tol := as_floats(tol, data.dtype))
+    tol = as_floats(climbing.default_tolerance(data.dtype) if tol is None else tol, data.dtype)
+    check_value("mean_shift: tol", constraints.nonnegative, tol)
     limits = np.int32(whole_number("max_steps", max_steps, 1) or climbing.MAX_STEPS), tol
     if scale is None:
         scale = seeding.estimate_bandwidth(kernel, data, weights)
@@ -231,17 +231,14 @@ def _assemble(
 
 @jax.jit
 def _predict(result: MeanShiftResult, x: Array) -> Array:
-    shape, dimension = (
-        x.shape[: x.ndim + 1 - result.centers.ndim],
-        math.prod(result.centers.shape[1:]),
-    )
+    event = result.centers.shape[1:]
+    shape, dimension = x.shape[: x.ndim - len(event)], math.prod(event)
     x, centres = x.reshape(-1, dimension), result.centers.reshape(-1, dimension)
     is_finite, scale = jnp.isfinite(x).all(1), result._scale
     if result._sample is not None and len(x):
         origin, cloud = climbing.near_zero(result._sample, scale)
         x, centres = x - origin[None], centres - origin[None]
-        x = climbing.climb(KERNELS[result.kernel], cloud, x, is_finite, *result._limits)[
-            0
-        ].positions
+        paths, _ = climbing.climb(KERNELS[result.kernel], cloud, x, is_finite, *result._limits)
+        x = paths.positions
     labels = _label(centres, result.num_clusters, scale, x, result._sample is not None)
     return jnp.where(is_finite, labels, -1).reshape(shape)
