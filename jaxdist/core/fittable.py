@@ -30,6 +30,8 @@ Expand = Callable[[Leaves], Expansion]
 
 
 class Fittable(Family):
+    # Why the family cannot be fitted, and what to do instead. None if it can.
+    _why_unfittable: ClassVar[str | None] = None
     # Whether the size of the parameters is a count of classes that the data does not show.
     _has_categories: ClassVar[bool] = False
     # Whether `loc` and `scale` shift and stretch the law, so that the data can be standardised.

@@ -38,6 +38,8 @@ def read_data(data: Any) -> Any:
 def check_family(family: Any) -> None:
     if not (isinstance(family, type) and issubclass(family, Distribution)):
         raise TypeError(f"family must be a class such as jd.Normal, but got {family!r}.")
+    if family._why_unfittable:
+        raise ValueError(f"{family.__name__} cannot be fitted, since {family._why_unfittable}")
     if all(isinstance(field, parameters.Static) for field in family._fields.values()):
         raise TypeError(f"{family.__name__} declares no parameters to fit. Construct it directly.")
     if any(type(field) is not parameters.Parameter for field in family._fields.values()):

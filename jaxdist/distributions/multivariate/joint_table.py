@@ -58,6 +58,11 @@ class JointTable(Partitioned):
     probs: Array
     values: tuple[Array, ...]
 
+    _why_unfittable = (
+        "the data does not show the table's shape. Divide the counts by their sum, or fit "
+        "Categorical to the cells' numbers."
+    )
+
     def __init__(self, probs: Any, values: Any = None) -> None:
         probs, values = table_arguments.read(probs, values)
         vars(self).update(probs=probs, values=values)
@@ -192,10 +197,3 @@ class JointTable(Partitioned):
         for i, variable in enumerate(self._variables()):
             product = product * (self._along(i, variable.probs) / total)
         return self._is_valid() & (abs(self.probs - product) <= rtol * product).all(self._axes)
-
-    @classmethod
-    def _event_ndims(cls) -> int:
-        raise ValueError(
-            "JointTable cannot be fitted, since the data does not show the table's shape. Divide "
-            "the counts by their sum, or fit Categorical to the cells' numbers."
-        )

@@ -1,7 +1,7 @@
 """What the joint priors share: an event is the pair of a normal law's mean and precision."""
 
 import functools
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +53,6 @@ class MeanAndPrecision(Distribution):
     loc: Array
     count: Array
     support: PairOf
-    _likelihood: ClassVar[str]
 
     def _precision_law(self) -> Distribution:
         raise self._lacks("law of the precision")
@@ -149,10 +148,3 @@ class MeanAndPrecision(Distribution):
         raise self._lacks("cdf, sf, icdf or isf")
 
     cdf = sf = log_cdf = log_sf = icdf = isf = _lacks_tails
-
-    @classmethod
-    def _event_ndims(cls) -> int:
-        raise ValueError(
-            f"{cls.__name__} is a prior on (mean, precision) and cannot be fitted. To learn from "
-            f"data, use it as the prior of {cls._likelihood}."
-        )

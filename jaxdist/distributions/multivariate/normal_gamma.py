@@ -27,7 +27,7 @@ class NormalGamma(MeanAndPrecision):
     rate: Array = parameter(constraints.positive)
     support = PairOf(constraints.real, constraints.positive)
 
-    _likelihood = "Normal"
+    _why_unfittable = "it is a prior. To learn from data, use conjugate(Normal, prior)."
 
     def __init__(self, loc: Any, count: Any, concentration: Any, rate: Any) -> None:
         super().__init__(loc, count, concentration, rate)

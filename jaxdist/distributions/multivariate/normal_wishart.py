@@ -30,7 +30,7 @@ class NormalWishart(MeanAndPrecision):
     scale_tril: Array = parameter(constraints.lower_cholesky)
     support = PairOf(constraints.real_vector, constraints.positive_definite)
 
-    _likelihood = "MultivariateNormal"
+    _why_unfittable = "it is a prior. To learn from data, use conjugate(MultivariateNormal, prior)."
 
     def __init__(
         self, loc: Any, count: Any, df: Any, *, scale_matrix: Any = None, scale_tril: Any = None
