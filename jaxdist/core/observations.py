@@ -110,7 +110,7 @@ class Observations:
     def count(self) -> Array:
         return self.size().astype(self.values.dtype)
 
-    def _per_count(self, total: Array) -> Array:
+    def per_count(self, total: Array) -> Array:
         """Divide by the count. An empty data set averages to zero, so that it can be merged."""
         count = self.count()
         return total / with_trailing(jnp.where(count == 0, 1.0, count), total.ndim)
@@ -119,7 +119,7 @@ class Observations:
         return self._add_up(self._weighted(terms))
 
     def mean(self, terms: Array) -> Array:
-        return self._per_count(self.total(terms))
+        return self.per_count(self.total(terms))
 
     def total_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
         """The sum of an elementwise `function(values, *per_set)`."""
@@ -129,7 +129,7 @@ class Observations:
         return self.total(function(self.values, *self.spread(per_set)))
 
     def mean_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
-        return self._per_count(self.total_of(function, *per_set))
+        return self.per_count(self.total_of(function, *per_set))
 
     def maximum(self, terms: Array) -> Array:
         return self._largest(self._masked(terms, -jnp.inf))
@@ -165,7 +165,7 @@ class Observations:
         ids = self.spread(jnp.arange(self.num_sets, dtype=jnp.int32)) * num_classes + classes
         cells = Segments.of(ids, self.num_sets * num_classes)
         totals = cells.sum(self._weighted(jnp.ones((1, 1), self.values.dtype)))
-        return self._per_count(totals.reshape(self.num_sets, num_classes))
+        return self.per_count(totals.reshape(self.num_sets, num_classes))
 
     def mean_outer(self, vectors: Array) -> Array:
         """The mean of `v v^T`."""
@@ -177,7 +177,7 @@ class Observations:
             for v in (self._weighted(vectors), self._masked(vectors, 0))
         )
         products = jnp.einsum("crsi,crsj->csij", left, right, precision="highest")
-        return self._per_count(products.sum(0))
+        return self.per_count(products.sum(0))
 
     def transform(self, matrices: Array, vectors: Array) -> Array:
         """Multiply each observation's vector by its data set's matrix."""

@@ -15,7 +15,7 @@ from jax import Array, lax
 from jaxdist.core.arrays import select, with_trailing
 from jaxdist.core.observations import Observations
 from jaxdist.special import linalg
-from jaxdist.special.elementary import log1p, log_or_minus_inf, two_sum
+from jaxdist.special.elementary import inverse_power_of_two, log1p, log_or_minus_inf, two_sum
 from jaxdist.special.saddle_point import log_ratio, unit_deviance
 
 
@@ -115,8 +115,7 @@ class Moments(_Centred):
         shift = data.mean_of(jnp.subtract, centre)
         # A power of two scales exactly, so the squares need not reuse those differences, which
         # XLA would write out to memory.
-        reach = jnp.finfo(unit.dtype).maxexp - 3
-        gain = jnp.ldexp(jnp.ones_like(unit), -jnp.clip(jnp.frexp(unit)[1], -reach, reach))
+        gain = inverse_power_of_two(unit)
         square = data.mean_of(lambda x, gain, origin: (x * gain - origin) ** 2, gain, centre * gain)
         stddev = _root(square - (shift * gain) ** 2) / gain
         return cls(data.count(), *two_sum(centre, shift), stddev).unless_empty()

@@ -31,6 +31,11 @@ def whole_number(name: str, value: Any, least: int) -> int | None:
     return int(value)
 
 
+def check_choice(what: str, name: Any, choices: Any) -> None:
+    if not isinstance(name, str) or name not in choices:
+        raise ValueError(f"{what} must be one of {', '.join(choices)}, but got {name!r}.")
+
+
 def read_data(data: Any) -> Any:
     return data if isinstance(data, Censored) else as_numbers(data, "data")
 

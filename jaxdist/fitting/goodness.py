@@ -14,7 +14,13 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.distributions.composed.truncated import Truncated
 from jaxdist.fitting import diagnosis
-from jaxdist.fitting.arguments import check_family, read_arguments, read_data, whole_number
+from jaxdist.fitting.arguments import (
+    check_choice,
+    check_family,
+    read_arguments,
+    read_data,
+    whole_number,
+)
 from jaxdist.fitting.arrangement import arrange, to_batch
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.censored import Censored
@@ -74,8 +80,7 @@ def goodness_of_fit(
     0.01
     """
     check_family(family)
-    if statistic not in DISTANCES:
-        raise ValueError(f"statistic must be one of {', '.join(DISTANCES)}, but got {statistic!r}.")
+    check_choice("statistic", statistic, DISTANCES)
     values = read_data(data)
     if family._event_ndims() or isinstance(values, Censored):
         raise ValueError("goodness_of_fit needs a scalar family, and data that is not censored.")

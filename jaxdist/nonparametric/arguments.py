@@ -11,16 +11,12 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced
 from jaxdist.core.parameters import check_value
+from jaxdist.fitting.arguments import check_choice
 from jaxdist.fitting.status import FitWarning
 from jaxdist.nonparametric.bandwidths import RULES
 from jaxdist.nonparametric.kernels import KERNELS
 from jaxdist.nonparametric.samples import Sample, as_floats, read_sample, with_stand_ins
 from jaxdist.special import linalg
-
-
-def check_choice(what: str, name: Any, choices: Any) -> None:
-    if not isinstance(name, str) or name not in choices:
-        raise ValueError(f"{what} must be one of {', '.join(choices)}, but got {name!r}.")
 
 
 def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: str) -> Any:

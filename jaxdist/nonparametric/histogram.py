@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, nan_unless, with_trailing
+from jaxdist.core.arrays import Shape, is_traced, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.segments import Segments
 from jaxdist.distributions.composed.supports import Span
@@ -53,7 +53,7 @@ class Histogram(Estimate):
         data, weights = read_sample("Histogram", data, weights)
         edges = tuple(map(jnp.asarray, read_edges(data, weights, bins, range)))
         counts = _count(data, weights, edges)
-        if not isinstance(counts, jax.core.Tracer) and not counts.any():
+        if not is_traced(counts) and not counts.any():
             raise ValueError("Histogram: no point lies within the bins.")
         vars(self).update(counts=counts, edges=edges if data.ndim == 2 else edges[0])
 
@@ -120,11 +120,8 @@ class Histogram(Estimate):
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         def tails(member: Histogram, x: Array) -> tuple[Array, Array]:
-            edges, (below, above), i = (
-                member.edges,
-                member._running_shares(),
-                _cells(member._axes, x),
-            )
+            edges, i = member.edges, _cells(member._axes, x)
+            below, above = member._running_shares()
             density = member._shares[i] / (edges[i + 1] - edges[i])
             parts = below[i] + density * (x - edges[i]), above[i + 1] + density * (edges[i + 1] - x)
             return complementary_logs(*(log_or_minus_inf(jnp.minimum(part, 1)) for part in parts))
@@ -133,11 +130,8 @@ class Histogram(Estimate):
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         def quantile(member: Histogram, levels: Array) -> Array:
-            (lower, upper), (below, above), shares = (
-                levels.T,
-                member._running_shares(),
-                member._shares,
-            )
+            (lower, upper), shares = levels.T, member._shares
+            below, above = member._running_shares()
             is_low = lower <= upper
             i = jnp.where(is_low, jnp.searchsorted(below, lower), jnp.searchsorted(-above, -upper))
             i = jnp.clip(i - 1, 0, len(shares) - 1)

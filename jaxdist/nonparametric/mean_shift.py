@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced, nan_unless
 from jaxdist.core.parameters import check_value
-from jaxdist.fitting.arguments import whole_number
+from jaxdist.fitting.arguments import check_choice, whole_number
 from jaxdist.fitting.status import FitWarning
 from jaxdist.nonparametric import arguments, climbing, metric, seeding
 from jaxdist.nonparametric.kernels import KERNELS
@@ -119,7 +119,7 @@ def mean_shift(
 
 def _read_seeds(seeds: Any, data: Any) -> Any:
     if isinstance(seeds, str):
-        arguments.check_choice("mean_shift: seeds that are not an array", seeds, ["bins"])
+        check_choice("mean_shift: seeds that are not an array", seeds, ["bins"])
     elif seeds is not None:
         seeds = as_floats(as_numbers(seeds, "mean_shift: seeds"), data.dtype)
         if seeds.ndim != data.ndim or seeds.shape[1:] != data.shape[1:] or not len(seeds):

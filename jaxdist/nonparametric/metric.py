@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import divide, with_value
-from jaxdist.special.elementary import two_sum
+from jaxdist.special.elementary import inverse_power_of_two, two_sum
 
 # Up to here a matrix is applied to each pair. Beyond, it is applied to each point, in two floats.
 _MAX_PAIRWISE_MATRIX = 3
@@ -51,11 +51,6 @@ def _is_whitened_first(scale: Array) -> bool:
     return scale.ndim == 2 and len(scale) > _MAX_PAIRWISE_MATRIX
 
 
-def _gain(scale: Array) -> Array:
-    """A power of two near `1 / scale`. It multiplies exactly, and keeps squares in range."""
-    return jnp.ldexp(jnp.ones_like(scale), -jnp.frexp(lax.stop_gradient(scale))[1])
-
-
 def _halves(x: Array) -> tuple[Array, Array]:
     """Two short floats that add up to `x`, and whose products are exact (Dekker 1971)."""
     info = jnp.finfo(x.dtype)
@@ -78,7 +73,7 @@ def _product_in_two_floats(matrix: Array, points: Array) -> tuple[Array, Array]:
 def placed(scale: Array, origin: Array, points: Array) -> Array:
     """The coordinates to subtract. `origin`, near the data, keeps gradients from cancelling."""
     if scale.ndim == 0:
-        return points * _gain(scale)
+        return points * inverse_power_of_two(scale)
     if not _is_whitened_first(scale):
         return points
     high, low = _product_in_two_floats(*lax.stop_gradient((linalg.invert_lower(scale), points)))
@@ -89,7 +84,9 @@ def factors(scale: Array) -> Array:
     """What `offset` needs of the scale, which is worked out once for all tiles."""
     if scale.ndim == 2:
         return linalg.invert_lower(scale)
-    return divide(jnp.ones_like(scale), scale * _gain(scale) if scale.ndim == 0 else scale)
+    return divide(
+        jnp.ones_like(scale), scale * inverse_power_of_two(scale) if scale.ndim == 0 else scale
+    )
 
 
 def offset(factors: Array, difference: ByAxis, axis: Any) -> Array:

@@ -29,6 +29,12 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, jnp.where(abs(a) >= abs(b), b - (total - a), a - (total - b))
 
 
+def inverse_power_of_two(x: Array) -> Array:
+    """A normal power of two near `1 / x`. It multiplies exactly, and keeps squares in range."""
+    reach = jnp.finfo(x.dtype).maxexp - 3
+    return jnp.ldexp(jnp.ones_like(x), -jnp.clip(jnp.frexp(lax.stop_gradient(x))[1], -reach, reach))
+
+
 def log1p(x: Array) -> Array:
     """`log(1 + x)`. XLA's own float64 version is off by 120 roundings near -0.41 on the CPU."""
     if not is_double(x):

@@ -70,8 +70,7 @@ class Bernoulli(BinaryTrials):
         count, ones = data.count(), data.total_of(_huge_unless_binary)
         is_exact = data.weights is None and len(data.values) <= 2**24  # Which saves a pass.
         zeros = count - ones if is_exact else data.total(1 - data.values)
-        shares = jnp.stack([zeros, ones], -1) / jnp.where(count == 0, 1, count)[:, None]
-        return Frequencies.of_single_trials(count, shares)
+        return Frequencies.of_single_trials(count, data.per_count(jnp.stack([zeros, ones], -1)))
 
     @classmethod
     def _vouches_for_data(cls, statistics: Frequencies, data: Observations) -> Array | None:
