@@ -1,0 +1,192 @@
+"""The plots that show how well a scalar law fits its data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.extras import require
+from jaxdist.distributions.multivariate.value_table import ValueTable
+from jaxdist.fitting.result import FitResult
+from jaxdist.plot import inputs
+from jaxdist.plot.densities import density
+from jaxdist.plot.inputs import Points
+from jaxdist.plot.line import evaluate, nodes
+from jaxdist.plot.window import variables_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DOTS = 2000
+_FAR_TAIL = 1e-4  # Beyond it, a float32 level near 1 has lost too many of the tail's digits.
+
+
+def cdf(
+    law: Distribution | FitResult,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    limits: Any = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw a scalar law's cdf over that of its data. The arguments are those of `density`."""
+    law = _read_scalar_law("plot.cdf", law)
+    points = inputs.read_points("plot.cdf", data, weights, ())
+    ends = inputs.read_limits("plot.cdf", limits, ())
+    ax, (variable,) = inputs.read_axis(ax), variables_of(law)
+    if ends is not None:
+        window = ends[0], ends[1]
+        ax.set_xlim(window)
+    else:
+        window = variable.window(points.values, points.shares) if points else variable.window()
+    has_legend = points is not None or "label" in style or ax.get_legend() is not None
+    if points is not None:
+        values, levels = _steps(points)
+        x = np.union1d(values[(values > window[0]) & (values < window[1])], window)
+        heights = np.append(0, levels)[np.searchsorted(values, x, "right")]
+        ax.step(x, heights, where="post", color="0.7", linewidth=3, label="data")
+        ax.set(**dict(zip(["xlabel"], points.names, strict=False)))
+    x = nodes(law, variable, window)
+    if variable.is_discrete:
+        x, style = np.union1d(x, window), {"drawstyle": "steps-post"} | style
+    ax.plot(x, evaluate(law.cdf, x), **{"label": type(law).__name__} | style)
+    ax.set(ylabel="cumulative probability", ylim=(-0.03, 1.03))
+    if variable.is_count:
+        ax.locator_params("x", integer=True, steps=[1, 2, 5, 10])
+    if has_legend:
+        ax.legend(loc="lower right")
+    return ax
+
+
+def qq(
+    law: Distribution | FitResult,
+    data: Any,
+    *,
+    weights: Any = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the sorted data against a scalar law's quantiles, which shows a misfit in the tails.
+
+    The `i`th of `n` values is at the level `(i - 1/2) / n`, and a weighted one in the middle of
+    its weight. Above 2,000 values a selection is drawn, which keeps the most extreme ones.
+    The arguments are those of `density`.
+    """
+    law = _read_scalar_law("plot.qq", law)
+    points = _read_needed_points("plot.qq", data, weights)
+    values, levels = _midpoints(points)
+    kept = _thinned(len(values))
+    levels, quantiles = levels[kept], np.empty(len(kept))
+    is_far = levels > 1 - _FAR_TAIL
+    quantiles[~is_far] = evaluate(law.icdf, levels[~is_far])
+    quantiles[is_far] = evaluate(law.isf, 1 - levels[is_far])
+    ax = _against_diagonal(ax, quantiles, values[kept], style)
+    ax.set(xlabel="quantile of the law", ylabel=next(iter(points.names), "data"))
+    return ax
+
+
+def pp(
+    law: Distribution | FitResult,
+    data: Any,
+    *,
+    weights: Any = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the data's levels against a scalar law's cdf, which shows a misfit in the middle.
+
+    The levels are those of `qq`. A discrete law has one dot for each distinct value, at the share
+    of the data up to and including it. The arguments are those of `density`.
+    """
+    law = _read_scalar_law("plot.pp", law)
+    points = _read_needed_points("plot.pp", data, weights)
+    is_discrete = law.support.is_discrete or isinstance(law, ValueTable)
+    values, levels = _steps(points) if is_discrete else _midpoints(points)
+    kept = _thinned(len(values))
+    ax = _against_diagonal(ax, evaluate(law.cdf, values[kept]), levels[kept], style)
+    ax.set(xlabel="cdf of the law", ylabel="cdf of the data")
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    return ax
+
+
+def diagnostics(
+    law: Distribution | FitResult,
+    data: Any,
+    *,
+    weights: Any = None,
+    bins: Any = None,
+    limits: Any = None,
+    axes: Any = None,
+    **style: Any,
+) -> np.ndarray:
+    """Draw `density`, `cdf`, `qq` and `pp` together, and return the array of their axes.
+
+    Args:
+        axes: Four axes in any layout. By default they are two by two, in a new pyplot figure.
+    """
+    law = _read_scalar_law("plot.diagnostics", law)
+    _read_needed_points("plot.diagnostics", data, weights)
+    if axes is None:
+        pyplot = require("matplotlib.pyplot", "plot")
+        _, axes = pyplot.subplots(2, 2, figsize=(9, 7), layout="constrained")
+    axes = np.asarray(axes)
+    if axes.size != 4:
+        raise ValueError(f"plot.diagnostics needs four axes, but got {axes.size}.")
+    first, second, third, fourth = axes.flat
+    density(law, data, weights=weights, bins=bins, limits=limits, ax=first, **style)
+    cdf(law, data, weights=weights, limits=limits, ax=second, **style)
+    qq(law, data, weights=weights, ax=third, **style)
+    pp(law, data, weights=weights, ax=fourth, **style)
+    titles = first.get_ylabel().capitalize(), "Cumulative", "Q-Q", "P-P"
+    for ax, title in zip(axes.flat, titles, strict=True):
+        ax.set_title(title)
+    return axes
+
+
+def _read_scalar_law(owner: str, law: Any) -> Distribution:
+    law = inputs.read_law(owner, law)
+    inputs.check_event(owner, law, "a scalar law", ())
+    return law
+
+
+def _read_needed_points(owner: str, data: Any, weights: Any) -> Points:
+    points = inputs.read_points(owner, data, weights, ())
+    if points is None:
+        raise ValueError(f"{owner} needs data, but got None.")
+    return points
+
+
+def _steps(points: Points) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and the share of the data up to and including each."""
+    values, which = np.unique(points.values, return_inverse=True)
+    return values, np.cumsum(np.bincount(which, points.shares))
+
+
+def _midpoints(points: Points) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted values, and the level in the middle of each one's share."""
+    order = np.argsort(points.values, kind="stable")
+    shares = points.shares[order]
+    return points.values[order], np.cumsum(shares) - shares / 2
+
+
+def _thinned(count: int) -> np.ndarray:
+    """Ranks that are even in the middle, and crowd toward both ends."""
+    if count <= _MOST_DOTS:
+        return np.arange(count)
+    tail = np.geomspace(1, count / 2, _MOST_DOTS // 4).astype(int) - 1
+    even = np.linspace(0, count - 1, _MOST_DOTS // 2).astype(int)
+    return np.unique(np.concatenate([tail, even, count - 1 - tail]))
+
+
+def _against_diagonal(ax: Axes | None, x: np.ndarray, y: np.ndarray, style: dict[str, Any]) -> Axes:
+    ax = inputs.read_axis(ax)
+    (dots,) = ax.plot(x, y, **style)
+    dots.set(linestyle="none", marker=style.get("marker", "."))
+    middle = float(np.median(x))
+    ax.axline((middle, middle), slope=1, color="0.5", linewidth=1, zorder=1)
+    if "label" in style:
+        ax.legend(loc="upper left")
+    return ax

@@ -1,0 +1,120 @@
+"""Draw a law of two variables as nested regions or as rings, and its data as dots."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxdist.core.distribution import Distribution
+from jaxdist.plot.inputs import Points
+from jaxdist.plot.window import GRID_SIZE, Variable, Window, data_label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_REGION_MASSES = np.array([0.95, 0.8, 0.5])
+_MOST_RINGS = 40  # Along an axis.
+_MANY_DOTS = 5000
+
+
+def draw_regions(
+    ax: Axes,
+    law: Distribution,
+    draws: np.ndarray,
+    grid: np.ndarray,
+    places: np.ndarray,
+    style: dict[str, Any],
+) -> None:
+    """The smallest regions that hold half the mass and more. `grid` is drawn at `places`."""
+    heights = np.asarray(law.prob(grid.reshape(draws.shape)), float).reshape(grid.shape[:-1])
+    at_draws = np.asarray(law.prob(draws), float)
+    # Just below each quantile, so that a flat density gets its outline and not its rounding.
+    levels = np.unique(np.quantile(at_draws, 1 - _REGION_MASSES, method="lower")) * (1 - 1e-4)
+    top = 100 * levels[-1]  # It keeps a pole from dragging the contours toward itself.
+    surface = *np.moveaxis(places, -1, 0), np.minimum(heights, top)
+    (key,) = ax.plot([], [], **style)  # It takes the next colour, and stands in the legend.
+    colors = [key.get_color()]
+    for level in levels:
+        ax.contourf(*surface, [level, 2 * top], colors=colors, alpha=0.12)
+    lines = ax.contour(
+        *surface,
+        levels,
+        colors=colors,
+        linewidths=key.get_linewidth(),
+        linestyles=key.get_linestyle(),
+    )
+    labels = {level: f"{np.mean(at_draws >= level):.0%}" for level in levels}
+    ax.clabel(lines, fmt=labels, fontsize="small")
+
+
+def draw_dots(ax: Axes, places: np.ndarray, shares: np.ndarray, label: str) -> None:
+    """Their areas follow their weights."""
+    areas = dot_area(len(places)) * shares / shares.mean()
+    dots = ax.scatter(*places.T, areas, "0.4", alpha=0.5, linewidths=0, label=label)
+    dots.set_rasterized(len(places) > _MANY_DOTS)
+
+
+def dot_area(count: int) -> float:
+    return float(np.clip(200 / count**0.5, 1, 20))
+
+
+def draw_legend(ax: Axes, num_dots: int) -> None:
+    """Matplotlib's search for the best place is slow among many dots."""
+    legend = ax.legend(loc="upper right" if num_dots > _MANY_DOTS else "best")
+    for handle in legend.legend_handles:
+        if handle is not None and hasattr(handle, "set_sizes"):
+            handle.set_sizes([30])
+
+
+def draw_pair(
+    ax: Axes,
+    law: Distribution,
+    variables: list[Variable],
+    windows: list[Window],
+    points: Points | None,
+    style: dict[str, Any],
+) -> None:
+    shown = None
+    if points is not None:
+        low, high = np.transpose(windows)
+        is_shown = ((points.values >= low) & (points.values <= high)).all(1)
+        label = data_label(points.shares, is_shown)
+        shown = points.values[is_shown], points.shares[is_shown], label
+    if variables[0].is_discrete:
+        _draw_masses(ax, law, variables, windows, shown, style)
+        return
+    # The margin lets a contour close around a support that ends at the window's edge.
+    axes = [np.linspace(a - (b - a) / 30, b + (b - a) / 30, GRID_SIZE) for a, b in windows]
+    grid = np.stack(np.meshgrid(*axes), -1)
+    draw_regions(ax, law, np.stack([v.draws for v in variables], -1), grid, grid, style)
+    if shown is not None and len(shown[0]):
+        draw_dots(ax, *shown)
+
+
+def _draw_masses(
+    ax: Axes,
+    law: Distribution,
+    variables: list[Variable],
+    windows: list[Window],
+    shown: tuple[np.ndarray, np.ndarray, str] | None,
+    style: dict[str, Any],
+) -> None:
+    """A ring's area is its mass, and a disc's is its share of the data."""
+    axes = [v.atoms(window, _MOST_RINGS) for v, window in zip(variables, windows, strict=True)]
+    atoms = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
+    masses = np.asarray(law.prob(atoms), float)
+    unit = min(150 / max(map(len, axes)), 30) ** 2 / max(masses.max(), 1e-9)
+    if shown is not None:
+        values, shares, label = shown
+        seen, which = np.unique(values, axis=0, return_inverse=True)
+        areas = unit * np.bincount(which.ravel(), shares)
+        ax.scatter(*seen.T, areas, "0.75", linewidths=0, label=label)
+    (key,) = ax.plot([], [], **style)
+    key.set(linestyle="none", marker="o", fillstyle="none")
+    has_mass = masses > masses.max() / 1000
+    areas = unit * masses[has_mass]
+    ax.scatter(*atoms[has_mass].T, areas, facecolors="none", edgecolors=key.get_color())
+    ax.margins(0.12)
+    if variables[0].is_count:
+        ax.locator_params(integer=True)
