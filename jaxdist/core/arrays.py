@@ -1,7 +1,8 @@
-"""Turn what users hold into float arrays."""
+"""Turn what users hold into float arrays, and arrays into what a pickle can keep."""
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,12 @@ from jax import Array
 Shape = tuple[int, ...]
 # Still on the host if it came from there, so that it can be checked without a device.
 Numbers = Array | np.ndarray | float
+Class = TypeVar("Class", bound=type)
+
+_ADVICE_BY_KIND = {
+    "m": " Divide durations by a unit, such as one second.",
+    "M": " Subtract an origin from times, and divide by a unit.",
+} | dict.fromkeys("STU", " Convert text to numbers, or pass the codes of its categories.")
 
 
 def is_traced(value: Any) -> bool:
@@ -28,8 +35,12 @@ def as_numbers(value: Any, what: str) -> Numbers:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
     kinds = (jnp.floating, jnp.integer, jnp.bool_)
-    if not any(jnp.issubdtype(numbers.dtype, kind) for kind in kinds):
-        raise ValueError(f"{what} must be real numbers, but got values of type {numbers.dtype}.")
+    advice = _ADVICE_BY_KIND.get(getattr(numbers.dtype, "kind", ""), "")
+    # NumPy counts a duration as an integer, in a unit that the user never chose.
+    if advice or not any(jnp.issubdtype(numbers.dtype, kind) for kind in kinds):
+        raise ValueError(
+            f"{what} must be real numbers, but got values of type {numbers.dtype}.{advice}"
+        )
     return numbers
 
 
@@ -43,14 +54,29 @@ def _read(value: Any) -> Array | np.ndarray:
     array = np.asarray(value)
     if array.dtype != object:
         return array
+    types = set(map(type, array.flat))
+    if any(issubclass(kind, str | bytes) for kind in types):
+        return array.astype(str)
+    if any(issubclass(kind, list | tuple | np.ndarray | jax.Array) for kind in types):
+        return _stack_cells(array)
     floats = [np.nan if is_missing(item) else float(item) for item in array.flat]
     return np.reshape(floats, array.shape)
+
+
+def _stack_cells(column: np.ndarray) -> np.ndarray:
+    """Read a column with a vector in each cell. A missing cell is a vector of NaN."""
+    cells = [_read(np.nan if is_missing(cell) else cell) for cell in column.flat]
+    shape = max((cell.shape for cell in cells), key=len)
+    rows = [np.full(shape, np.nan) if not c.ndim and is_missing(c[()]) else c for c in cells]
+    return np.stack(rows).reshape(column.shape + shape)
 
 
 def is_missing(item: Any) -> bool:
     """Whether an object is None, or unequal to itself as NaN, NaT and pandas' NA are."""
     same = item == item
-    return item is None or not (same is True or same is np.True_)
+    if isinstance(same, bool | np.bool_):
+        return item is None or not same
+    return same is item  # A comparison with NA gives NA.
 
 
 def is_weak(value: Numbers) -> bool:
@@ -111,3 +137,39 @@ def as_shape(shape: int | Iterable[int]) -> Shape:
     if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes):
         raise ValueError(f"shape must be whole numbers, none negative or traced, but got {shape}.")
     return tuple(int(size) for size in sizes)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Portable:
+    """An array on its way into a pickle, where it becomes a call of a public function of JAX."""
+
+    array: Array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = np.asarray(self.array)
+        # What was a Python number must come back as one, which leaves the float type open.
+        if self.array.weak_type and values.size and (values == values.flat[0]).all():
+            return jnp.broadcast_to, (values.item(0), values.shape)
+        return jnp.asarray, (values,)
+
+    def __deepcopy__(self, memo: Any) -> Array:
+        return self.array
+
+
+def pickles_portably(cls: Class) -> Class:
+    """Make a pytree pickle its arrays through NumPy, as JAX's own pickles name its internals."""
+
+    def wrap(leaf: Any) -> Any:
+        return _Portable(leaf) if isinstance(leaf, jax.Array) else leaf
+
+    def unwrap(leaf: Any) -> Any:
+        return leaf.array if isinstance(leaf, _Portable) else leaf  # Left by `copy.copy`.
+
+    def get_state(self: Any) -> dict[str, Any]:
+        return {name: jax.tree.map(wrap, value) for name, value in vars(self).items()}
+
+    def set_state(self: Any, state: dict[str, Any]) -> None:
+        vars(self).update((name, jax.tree.map(unwrap, value)) for name, value in state.items())
+
+    cls.__getstate__, cls.__setstate__ = get_state, set_state  # type: ignore[attr-defined, method-assign, assignment]
+    return cls

@@ -18,6 +18,7 @@ from jaxdist.core.arrays import (
     is_traced,
     is_weak,
     nan_unless,
+    pickles_portably,
     with_rank,
 )
 from jaxdist.core.parameters import Parameter, Part, Static
@@ -26,6 +27,7 @@ from jaxdist.core.parameters import Parameter, Part, Static
 Layout = tuple[str | tuple[str, Any], ...]
 
 
+@pickles_portably
 class Family:
     """Holds the parameters, and nothing else, in `__dict__`.
 

@@ -79,8 +79,12 @@ def _encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, La
     if array.dtype.kind in "OUST":
         return _encode_objects(array.tolist())
     labelled = array == array
-    if hasattr(groups, "to_list") and array.dtype.kind == "f" and not labelled.all():
-        return _encode_objects(groups.to_list())
+    if (
+        array.dtype.kind == "f"
+        and not labelled.all()
+        and not isinstance(groups, np.ndarray | Array)
+    ):
+        return _encode_objects(groups.to_pylist() if hasattr(groups, "to_pylist") else list(groups))
     codes = np.full(len(array), -1, np.int32)
     labels, codes[labelled] = np.unique(array[labelled], return_inverse=True)
     return codes, Labels(labels)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import ndtri
 
-from jaxdist.core.arrays import is_traced
+from jaxdist.core.arrays import is_traced, pickles_portably
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.parameters import canonical
 from jaxdist.distributions.composed.independent import Independent
@@ -25,6 +25,7 @@ def _static(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+@pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
