@@ -23,6 +23,7 @@ from jaxdist.core.arrays import (
 )
 from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.fittable import Fittable
+from jaxdist.core.sharding import leading_spec, with_auto_axes
 from jaxdist.samplers import variates
 
 Result = TypeVar("Result")
@@ -44,7 +45,8 @@ def pointwise(method: Callable[[Any, Array], Result]) -> Callable[[Any, Any], Re
                 f"{where}, which does not broadcast with the batch shape {self.batch_shape}."
             ) from None
         x = with_rank(x.astype(dtype), rank + event_ndims)
-        return method(self._with_batch_rank(rank, dtype), x)
+        self = self._with_batch_rank(rank, dtype)
+        return with_auto_axes(method, self, x, out=leading_spec(rank, x, *jax.tree.leaves(self)))
 
     aligned.__name__ = method.__name__
     compiled = jax.jit(aligned, static_argnums=2)
@@ -64,7 +66,8 @@ def summary(method: Callable[[Any], Result]) -> Callable[[Any], Result]:
     @functools.wraps(method)
     def compiled(self: "Distribution") -> Result:
         self = self._with_batch_rank(len(self.batch_shape), self._dtype)
-        return nan_unless(self._is_valid(), method(self))
+        out = leading_spec(len(self.batch_shape), *jax.tree.leaves(self))
+        return with_auto_axes(lambda law: nan_unless(law._is_valid(), method(law)), self, out=out)
 
     return jax.jit(compiled)
 

@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import select, with_trailing
 from jaxdist.core.segments import Segments
+from jaxdist.core.tiles import Tiling
 from jaxdist.special.derivatives import with_value
 
 # A matrix product adds its terms in long runs, so longer sums are cut up and added pairwise.
@@ -169,15 +170,14 @@ class Observations:
 
     def mean_outer(self, vectors: Array) -> Array:
         """The mean of `v v^T`."""
-        chunks = max(1, -(-len(vectors) // _ROWS_PER_PRODUCT))
-        rows = -(-len(vectors) // chunks)
-        padding = [(0, chunks * rows - len(vectors)), (0, 0), (0, 0)]
+        tiles = Tiling.of(vectors, 0, _ROWS_PER_PRODUCT)
+        runs = tiles.count, tiles.shards, tiles.run
         left, right = (
-            jnp.pad(v, padding).reshape(chunks, rows, *v.shape[1:])
+            tiles.split(v, 0, "constant").reshape(runs + v.shape[1:])
             for v in (self._weighted(vectors), self._masked(vectors, 0))
         )
-        products = jnp.einsum("crsi,crsj->csij", left, right, precision="highest")
-        return self.per_count(products.sum(0))
+        products = jnp.einsum("cdrsi,cdrsj->cdsij", left, right, precision="highest")
+        return self.per_count(products.sum((0, 1)))
 
     def transform(self, matrices: Array, vectors: Array) -> Array:
         """Multiply each observation's vector by its data set's matrix."""

@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxdist.core import parameters
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.observations import Bounds, Observations
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting import function_model
 from jaxdist.fitting.censored import Censored
 from jaxdist.fitting.layout import Arrays, Layout
@@ -268,6 +270,14 @@ def _check_named(layout: Layout, arrays: Arrays) -> None:
             parameters.check_value(what, constraint, value, allow_nan=bool(batch) and not is_fixed)
 
 
+@jit_on_any_mesh()
+def _largest_class(values: Array, weights: Array | None) -> Array:
+    counts = jnp.isfinite(values) & (values == jnp.floor(values))
+    return jnp.where(counts if weights is None else counts & (weights != 0), values, 0).max(
+        initial=0
+    )
+
+
 def _categories(arrays: Arrays, num_categories: int | None) -> int:
     given = [v.shape[-1] for v in (arrays.fixed | arrays.init).values() if v.ndim]
     if num_categories is not None or given:
@@ -276,13 +286,9 @@ def _categories(arrays: Arrays, num_categories: int | None) -> int:
         raise ValueError(
             "The classes cannot be counted in traced or censored data. Pass num_categories."
         )
-    values = arrays.values
-    xp = np if isinstance(values, np.ndarray) else jnp
     with jax.ensure_compile_time_eval():
-        counts = xp.isfinite(values) & (values == xp.floor(values))
-        if arrays.weights is not None and not is_traced(arrays.weights):
-            counts = counts & (arrays.weights != 0)
-        largest = int(xp.max(xp.where(counts, values, 0), initial=0))
+        weights = None if is_traced(arrays.weights) else arrays.weights
+        largest = int(_largest_class(arrays.values, weights))
     if largest >= _MAX_INFERRED_CATEGORIES:
         raise ValueError(
             f"The data has class {largest}. Number the classes from 0, or pass num_categories."

@@ -59,7 +59,9 @@ def warn_if_coarse(original: Any, layout: Layout, arrays: Arrays) -> None:
 
 
 def first_fault(layout: Layout, arrays: Arrays, first_row: int) -> str:
-    problem = arrange(layout, jax.tree.map(jax.numpy.asarray, arrays))[0]
+    if not all(getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(arrays)):
+        return "on some host, a value or weight is NaN, infinite or outside its allowed range."
+    problem = arrange(layout, jax.tree.map(jax.numpy.asarray, jax.device_get(arrays)))[0]
     present = True if problem.data.present is None else problem.data.present
     for subject, values, constraint in validity.requirements(problem):
         fails = ~constraint.contains(values) & present
@@ -97,7 +99,7 @@ def report(
 ) -> None:
     """Raise for a single data set that has no fit, and else give at most one warning."""
     family, notes = layout.name, [_COARSE] * is_coarse
-    statuses = np.zeros(0, int) if is_traced(statuses) else _on_this_host(statuses)
+    statuses = np.zeros(0, int) if is_traced(statuses) else on_this_host(statuses)
     if statuses.ndim == 0 and statuses > Status.MAX_STEPS and not is_traced(arrays):
         if is_coarse:
             warnings.warn(_COARSE, FitWarning, stacklevel=3)
@@ -117,7 +119,7 @@ def report(
         warnings.warn(" ".join(notes), FitWarning, stacklevel=3)
 
 
-def _on_this_host(statuses: jax.Array) -> np.ndarray:
+def on_this_host(statuses: jax.Array) -> np.ndarray:
     if statuses.is_fully_addressable or statuses.is_fully_replicated:
         return np.asarray(statuses)
     shards = [shard for shard in statuses.addressable_shards if shard.replica_id == 0]

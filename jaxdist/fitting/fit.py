@@ -5,14 +5,13 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
 from jaxdist.core.arrays import nan_unless
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.sharding import with_auto_axes
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting import diagnosis, labels, uncertainty
 from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
 from jaxdist.fitting.arrangement import arrange
@@ -140,14 +139,8 @@ def read_settings(optimizer: Any, max_steps: Any, tol: Any) -> Settings:
     return Settings(optimizer, whole_number("max_steps", max_steps, 0), tol and float(tol))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@jit_on_any_mesh(num_static=3)
 def compiled_fit(
-    layout: Layout, settings: Settings, stderr: bool, arrays: Arrays
-) -> tuple[FitResult, Array | None]:
-    return with_auto_axes(functools.partial(_fit_arrays, layout, settings, stderr), arrays)
-
-
-def _fit_arrays(
     layout: Layout, settings: Settings, stderr: bool, arrays: Arrays
 ) -> tuple[FitResult, Array | None]:
     problem, has_unlabelled_rows = arrange(layout, arrays)

@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxdist.core.arrays import first_that_holds, select
 from jaxdist.core.coordinates import Chart
 from jaxdist.core.observations import GroupedObservations
+from jaxdist.core.sharding import num_devices
 from jaxdist.fitting.convergence import check_convergence
 from jaxdist.fitting.newton import newton, rounding_of
 from jaxdist.fitting.objective import Evaluation, Objective
@@ -192,5 +193,4 @@ def ascend(
 
 def _is_worth_narrowing(data: GroupedObservations) -> bool:
     # Picking rows out of sharded data would move them between devices.
-    is_sharded = jax.typeof(data.values).sharding.mesh.size > 1
-    return len(data.values) >= _MIN_ROWS_TO_NARROW and not is_sharded
+    return len(data.values) >= _MIN_ROWS_TO_NARROW and num_devices(data) == 1

@@ -1,6 +1,5 @@
 """Read and check a kernel, a bandwidth and bounds."""
 
-import functools
 import warnings
 from typing import Any
 
@@ -11,11 +10,12 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced
 from jaxdist.core.parameters import check_value
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting.arguments import check_choice
 from jaxdist.fitting.status import FitWarning
 from jaxdist.nonparametric.bandwidths import RULES
 from jaxdist.nonparametric.kernels import KERNELS
-from jaxdist.nonparametric.samples import Sample, as_floats, read_sample, with_stand_ins
+from jaxdist.nonparametric.samples import Sample, as_floats, is_within, read_sample, with_stand_ins
 from jaxdist.special import linalg
 
 
@@ -54,7 +54,7 @@ def _read_scale(what: str, bandwidth: Any, dimension: int) -> Any:
     return linalg.cholesky(bandwidth)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_on_any_mesh(num_static=2)
 def _by_rule(rule: str, kernel: str, data: Array, weights: Array | None) -> Array:
     """Every kernel gets the standard deviation that the rule gives the Gaussian one."""
     sample = Sample.of(data, weights)
@@ -121,11 +121,10 @@ def read_bounds(bounds: Any, data: Any, weights: Any) -> tuple[Any, Any]:
     if not is_traced((low, high)):
         if not (low < high).all():
             raise ValueError(f"KDE: bounds must have low below high, but got {low} and {high}.")
-        if not is_traced((data, weights)):
+        if not is_traced((data, weights)) and not is_within(data, weights, low, high):
             points = with_stand_ins(data, weights)
-            if (is_outside := (points < low) | (points > high)).any():
-                raise ValueError(
-                    f"KDE: the data must lie within the bounds {low} and {high}, but holds "
-                    f"{points[is_outside][0]!s}."
-                )
+            raise ValueError(
+                f"KDE: the data must lie within the bounds {low} and {high}, but holds "
+                f"{points[(points < low) | (points > high)][0]!s}."
+            )
     return low, high

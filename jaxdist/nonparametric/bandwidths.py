@@ -158,7 +158,7 @@ def cross_validated(sample: Sample) -> Array:
     """
     inputs = sample, _spread(sample)
     still = (points, weights), spread = lax.stop_gradient(inputs)
-    squares = nearest(Cloud.of(points, weights, spread), points, 1, jnp.arange(len(points)))[0]
+    squares = nearest(points, weights, spread, points, 1, jnp.arange(len(points)))[0]
     least = jnp.log(jnp.where(weights > 0, weights * squares, 0).sum() / sample.dimension) / 2
     grid = jnp.linspace(least - 0.1, jnp.maximum(least, math.log(2) / 2) + 0.1, 16)
     best = lax.map(lambda x: _left_out_likelihood(still, x), grid).argmax()

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxdist.core.arrays import Shape
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.sharding import with_auto_axes
 
 
 class Estimate(Distribution):
@@ -50,7 +51,7 @@ class Estimate(Distribution):
             return member._draw(own_key, len(keys)).reshape(len(keys), *self.event_shape)
 
         numbers = jnp.arange(math.prod(self.batch_shape)).reshape(self.batch_shape)
-        return self._at(draw, jnp.broadcast_to(numbers, shape), 0)
+        return with_auto_axes(lambda law: law._at(draw, jnp.broadcast_to(numbers, shape), 0), self)
 
     def _draw(self, key: Array, count: int) -> Array:
         raise self._lacks("sample")

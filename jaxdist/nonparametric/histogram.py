@@ -14,6 +14,7 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, is_traced, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.segments import Segments
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.supports import Span
 from jaxdist.nonparametric.bin_edges import read_edges
 from jaxdist.nonparametric.estimate import Estimate
@@ -207,7 +208,7 @@ def _cells(axes: tuple[Array, ...], x: Array) -> Array:
     return jnp.ravel_multi_index(indices, [len(edges) - 1 for edges in axes], mode="clip")
 
 
-@jax.jit
+@jit_on_any_mesh()
 def _count(data: Array, weights: Array | None, axes: tuple[Array, ...]) -> Array:
     shape, columns = [len(edges) - 1 for edges in axes], data.reshape(len(data), -1).T
     weights = jnp.ones(len(data), data.dtype) if weights is None else weights

@@ -1,6 +1,5 @@
 """The kernel density estimate."""
 
-import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, is_traced, nan_unless
 from jaxdist.core.parameters import static
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.mixture import smaller_log_tail
 from jaxdist.distributions.composed.supports import Span
 from jaxdist.fitting.status import FitWarning
@@ -67,7 +67,8 @@ class KDE(Estimate):
             raise ValueError("KDE: bandwidth must be a number or a rule's name, but got None.")
         data, weights, scale = arguments.read_smoothing("KDE", data, weights, bandwidth, kernel)
         bounds = None if bounds is None else arguments.read_bounds(bounds, data, weights)
-        weights = jnp.ones(len(data), data.dtype) if weights is None else weights
+        if weights is None:  # Made from a column, so that they are sharded as the points are.
+            weights = jnp.ones_like(data if data.ndim == 1 else data[:, 0])
         leaves = jax.tree.map(jnp.asarray, (data, scale, weights, bounds))
         vars(self).update(zip(("data", "scale", "weights", "bounds"), leaves, strict=True))
         vars(self)["kernel"] = kernel
@@ -125,7 +126,7 @@ class KDE(Estimate):
         each = constraints.real if ends is None else Span(*ends, has_low=True, has_high=True)
         return constraints.Each(each) if self.event_shape else each
 
-    @jax.jit
+    @jit_on_any_mesh()
     def _has_few_images(self) -> Array:
         return num_images(*self._single.copies()) <= MAX_IMAGES
 
@@ -200,8 +201,8 @@ class KDE(Estimate):
             FitWarning: Outside `jit`, if the nodes are too far apart to resolve the kernel.
         """
         self._check_single("grid")
-        axes, density, coarseness = self._grid(
-            binning.read_sizes(size, math.prod(self.event_shape))
+        axes, density, coarseness = _grid(
+            binning.read_sizes(size, math.prod(self.event_shape)), self
         )
         if not is_traced(coarseness) and float(coarseness) > 1:
             warnings.warn(
@@ -212,7 +213,8 @@ class KDE(Estimate):
             )
         return axes, density
 
-    @functools.partial(jax.jit, static_argnums=1)
-    def _grid(self, sizes: Shape) -> tuple[tuple[Array, ...], Array, Array]:
-        axes, density, coarseness = self._single.grid(sizes)
-        return axes, nan_unless(self._is_valid(), density), coarseness
+
+@jit_on_any_mesh(num_static=1)
+def _grid(sizes: Shape, kde: KDE) -> tuple[tuple[Array, ...], Array, Array]:
+    axes, density, coarseness = kde._single.grid(sizes)
+    return axes, nan_unless(kde._is_valid(), density), coarseness

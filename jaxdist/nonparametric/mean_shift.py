@@ -1,7 +1,6 @@
 """`mean_shift`, and the clusters that it returns."""
 
 import dataclasses
-import functools
 import math
 import warnings
 from typing import Any
@@ -14,11 +13,11 @@ from jax import Array, lax
 from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced, nan_unless
 from jaxdist.core.parameters import check_value
+from jaxdist.core.sharding import REPLICATED, jit_on_any_mesh, leading_spec
 from jaxdist.fitting.arguments import check_choice, whole_number
 from jaxdist.fitting.status import FitWarning
 from jaxdist.nonparametric import arguments, climbing, metric, seeding
 from jaxdist.nonparametric.kernels import KERNELS
-from jaxdist.nonparametric.pairs import Cloud
 from jaxdist.nonparametric.samples import Sample, as_floats, has_valid_points, read_queries
 from jaxdist.nonparametric.sums import nearest
 
@@ -161,14 +160,22 @@ def _merge(scale: Array, ends: Array, heights: Array) -> tuple[Array, Array]:
     def keep_densest(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         heights, rows, count = state
         best = heights.argmax().astype(jnp.int32)
-        is_apart = (metric.whiten(scale, ends - ends[best][None]) ** 2).sum(1) > 1
+        # Indexing would gather sharded ends.
+        end = jnp.where(jnp.arange(len(ends))[:, None] == best, ends, 0).sum(0, keepdims=True)
+        is_apart = (metric.whiten(scale, ends - end) ** 2).sum(1) > 1
         return jnp.where(is_apart, heights, -jnp.inf), rows.at[count].set(best), count + 1
 
     start = heights, jnp.zeros(len(ends), jnp.int32), jnp.int32(0)
     return lax.while_loop(lambda state: state[0].max() > -jnp.inf, keep_densest, start)[1:]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+def _sharding_of_modes(name: str, is_binned: bool, data: Array, *arguments: Any) -> Any:
+    _, _, seeds, _ = arguments
+    specs: Any = leading_spec(1, data if seeds is None else seeds), *[REPLICATED] * 4
+    return _Modes(*specs)
+
+
+@jit_on_any_mesh(num_static=2, out=_sharding_of_modes)
 def _find_modes(
     name: str, is_binned: bool, data: Array, weights: Any, scale: Array, seeds: Any, limits: Any
 ) -> _Modes:
@@ -193,13 +200,20 @@ def _find_modes(
 
 def _label(centres: Array, count: Array, scale: Array, x: Array, has_climbed: bool) -> Array:
     is_used = jnp.arange(len(centres)) < count
-    cloud = Cloud.of(jnp.where(is_used[:, None], centres, 0), is_used.astype(x.dtype), scale)
-    squares, labels = nearest(cloud, x, 1)
+    centres = jnp.where(is_used[:, None], centres, 0)
+    squares, labels = nearest(centres, is_used.astype(x.dtype), scale, x, 1)
     is_left_out = has_climbed & (count > len(centres)) & (squares > 1)
     return jnp.where((count > 0) & ~is_left_out, labels, -1)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _sharding_of_result(kernel: str, size: int, points_climb: bool, data: Array, *_: Any) -> Any:
+    specs: Any = {field.name: REPLICATED for field in dataclasses.fields(MeanShiftResult)}
+    by_row = leading_spec(1, data)
+    specs |= {"labels": by_row, "_sample": by_row if points_climb else None, "kernel": kernel}
+    return MeanShiftResult(**specs)
+
+
+@jit_on_any_mesh(num_static=3, out=_sharding_of_result)
 def _assemble(
     kernel: str,
     size: int,
@@ -229,7 +243,7 @@ def _assemble(
     )
 
 
-@jax.jit
+@jit_on_any_mesh(out=lambda result, x: leading_spec(x.ndim + 1 - result.centers.ndim, x))
 def _predict(result: MeanShiftResult, x: Array) -> Array:
     event = result.centers.shape[1:]
     shape, dimension = x.shape[: x.ndim - len(event)], math.prod(event)

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.core.sharding import jit_on_any_mesh, leading_spec
 from jaxdist.fitting.arguments import whole_number
 from jaxdist.nonparametric.kernels import log_sphere_area
-from jaxdist.nonparametric.pairs import Cloud
 from jaxdist.nonparametric.samples import read_queries, read_sample
 from jaxdist.nonparametric.sums import nearest
 from jaxdist.special import linalg
@@ -20,8 +20,8 @@ from jaxdist.special.elementary import log_or_minus_inf
 def distance_to_neighbour(points: Array, queries: Array, rank: int) -> Array:
     # In units of the data's range, squares stay within that of the floats.
     unit = lax.stop_gradient(jnp.ptp(points, axis=0).max())
-    cloud = Cloud.of(points, jnp.ones_like(points[:, 0]), jnp.where(unit > 0, unit, 1))
-    return linalg.norm(queries - points[nearest(cloud, queries, rank)[1]])
+    weights, scale = jnp.ones_like(points[:, 0]), jnp.where(unit > 0, unit, 1)
+    return linalg.norm(queries - points[nearest(points, weights, scale, queries, rank)[1]])
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -71,7 +71,7 @@ class KNNDensity:
         return f"KNNDensity(data of shape {jnp.shape(self.data)}, k={self.k})"
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_on_any_mesh(num_static=1, out=lambda k, data, x: leading_spec(x.ndim + 1 - data.ndim, x))
 def _distance(k: int, data: Array, x: Array) -> Array:
     points = data.reshape(len(data), -1)
     distances = distance_to_neighbour(points, x.reshape(-1, points.shape[1]), k)

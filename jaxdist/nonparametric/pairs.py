@@ -9,32 +9,20 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.core.tiles import Tiling
 from jaxdist.nonparametric import metric
+from jaxdist.special.platform import by_platform
 
-_BLOCK = 128
-
-
-def _queries_per_tile() -> int:
-    """A tile stays in the CPU's cache, and fills an accelerator."""
-    return 1024 if jax.default_backend() == "cpu" else 65_536
-
-
-def _even_part(count: int, most: int) -> int:
-    """A size that cuts `count` with little padding."""
-    size = -(-count // -(-count // most))
-    # The CPU's vector loops take 32 floats a step, and leave a remainder to scalar code.
-    return size if size < 32 else -(-size // 32) * 32
+_POINTS_PER_TILE = {"cpu": 128, "accelerator": 512}
+_QUERIES_PER_TILE = {"cpu": 1024, "accelerator": 16_384}
+# Narrower, since a climb's last steps have only a few rows left to move.
+_ROWS_PER_UPDATE = {"cpu": 128, "accelerator": 8192}
 
 
 def a_counted_point(points: Array, weights: Array) -> Array:
     """The first point of some weight. `argmax` would take ten times as long on the CPU."""
     rows = jnp.arange(len(weights), dtype=jnp.int32)
     return points[jnp.where(weights > 0, rows, len(weights) - 1).min()]
-
-
-def _in_blocks(array: Array, size: int, mode: str) -> Array:
-    padding = [(0, -len(array) % size)] + [(0, 0)] * (array.ndim - 1)
-    return jnp.pad(array, padding, mode).reshape(-1, size, *array.shape[1:])
 
 
 class Pairs(NamedTuple):
@@ -58,25 +46,18 @@ class Cloud:
     weights: Array
     scale: Array
     origin: Array
+    tiling: Tiling = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def of(cls, points: Array, weights: Array, scale: Array) -> Self:
+    def of(cls, points: Array, weights: Array, scale: Array, block: int | None = None) -> Self:
         origin = lax.stop_gradient(a_counted_point(points, weights))
-        size = _even_part(len(points), _BLOCK)
-        coordinates = _in_blocks(metric.placed(scale, origin, points), size, "edge").mT
-        return cls(coordinates, _in_blocks(weights, size, "constant"), scale, origin)
+        tiling = Tiling.of(points, 0, block or by_platform(**_POINTS_PER_TILE))
+        coordinates = tiling.split(metric.placed(scale, origin, points)).mT
+        return cls(coordinates, tiling.split(weights, 0, "constant"), scale, origin, tiling)
 
     @property
     def dimension(self) -> int:
         return len(self.origin)
-
-    def in_blocks_of(self, size: int) -> Self:
-        """The same points, with several blocks joined into one of about this size."""
-        count = _even_part(len(self.weights), max(size // self.weights.shape[1], 1))
-        coordinates = _in_blocks(self.coordinates, count, "edge").swapaxes(1, 2)
-        weights = _in_blocks(self.weights, count, "constant").reshape(len(coordinates), -1)
-        coordinates = coordinates.reshape(*coordinates.shape[:2], -1)
-        return dataclasses.replace(self, coordinates=coordinates, weights=weights)
 
     def filled(self, queries: Array, value: float) -> Array:
         """An array with the shape of a tile."""
@@ -99,34 +80,53 @@ class Cloud:
             offset = functools.partial(metric.offset, factors, difference)
             return step(state, Pairs(squares, offset, weights[:, None], indices[:, None])), None
 
-        indices = jnp.arange(self.weights.size, dtype=jnp.int32).reshape(self.weights.shape)
+        indices = self.tiling.split(jnp.arange(self.tiling.length, dtype=jnp.int32))
         blocks = self.coordinates, self.weights, indices
         return lax.scan(jax.checkpoint(visit, prevent_cse=False), state, blocks, unroll=unroll)[0]
 
 
-def by_tiles(function: Callable[..., Any], *arrays: Any, cost: int = _BLOCK) -> Any:
+def by_tiles(function: Callable[..., Any], *arrays: Any, cost: int | None = None) -> Any:
     """Apply a function of rows a tile at a time. `cost` counts the values that one row makes."""
-    count = len(arrays[0])
-    if count == 0:
+    if not len(arrays[0]):
         ones = jax.tree.map(lambda x: jnp.zeros((1, *x.shape[1:]), x.dtype), arrays)
         return jax.tree.map(lambda x: x[:0], function(*ones))
-    size = _even_part(count, max(_queries_per_tile() * _BLOCK // cost, 1))
-    tiles = jax.tree.map(lambda x: _in_blocks(x, size, "edge"), arrays)
+    block = by_platform(**_POINTS_PER_TILE)
+    tiling = Tiling.of(arrays[0], 0, by_platform(**_QUERIES_PER_TILE) * block // (cost or block))
+    tiles = jax.tree.map(tiling.split, arrays)
     results = lax.map(jax.checkpoint(lambda tile: function(*tile), prevent_cse=False), tiles)
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], results)
+    return jax.tree.map(tiling.join, results)
 
 
 def update_rows(function: Callable[[Any], Any], is_chosen: Array, state: Any) -> Any:
-    """Replace the chosen rows of `state` by `function` of them. The others cost no pairs."""
-    count, size = len(is_chosen), _even_part(len(is_chosen), _queries_per_tile() // 8)
-    (order,) = jnp.nonzero(is_chosen, size=-(-count // size) * size, fill_value=count)
+    """Replace the chosen rows of `state` by `function` of them. The others cost no pairs.
+
+    Each shard picks among its own rows, so that none moves to another device.
+    """
+    tiling = Tiling.of(is_chosen, 0, by_platform(**_ROWS_PER_UPDATE))
+    shards, local, run = tiling.shards, tiling.length // tiling.shards, tiling.run
+    is_chosen, state = jax.tree.map(
+        lambda x: x.reshape(shards, local, *x.shape[1:]), (is_chosen, state)
+    )
+    order = jax.vmap(lambda c: jnp.nonzero(c, size=tiling.count * run, fill_value=local)[0])(
+        is_chosen
+    )
 
     def update(tile: Array, state: Any) -> Any:
-        rows = order.reshape(-1, size)[tile]
-        new = function(jax.tree.map(lambda x: x[jnp.where(rows < count, rows, rows[0])], state))
-        return jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), state, new)
+        rows = order.reshape(shards, -1, run)[:, tile]
+        sources = jnp.where(rows < local, rows, rows[:, :1])
 
-    return lax.fori_loop(0, -(-is_chosen.sum() // size), update, state)
+        def pick(x: Array) -> Array:
+            picked = jax.vmap(lambda x, rows: x.at[rows].get(mode="clip"))(x, sources)
+            return picked.reshape(shards * run, *x.shape[2:])
+
+        def put(x: Array, new: Array) -> Array:
+            new = new.reshape(shards, run, *x.shape[2:])
+            return jax.vmap(lambda x, rows, new: x.at[rows].set(new, mode="drop"))(x, rows, new)
+
+        return jax.tree.map(put, state, function(jax.tree.map(pick, state)))
+
+    state = lax.fori_loop(0, -(-is_chosen.sum(1).max() // run), update, state)
+    return jax.tree.map(lambda x: x.reshape(tiling.length, *x.shape[2:]), state)
 
 
 @jax.custom_batching.custom_vmap

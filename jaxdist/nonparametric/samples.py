@@ -11,6 +11,7 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import check_value
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.nonparametric.pairs import a_counted_point
 
 
@@ -32,11 +33,28 @@ def read_sample(owner: str, data: Any, weights: Any, *others: Any) -> tuple[Any,
         if weights.shape != shape[:1]:
             raise ValueError(f"{owner}: weights must have shape {shape[:1]}, not {weights.shape}.")
         check_value(f"{owner}: weights", constraints.nonnegative, weights)
-        if not is_traced(weights) and not np.any(np.asarray(weights)):
-            raise ValueError(f"{owner}: the weights are all zero.")
-    if not is_traced((data, weights)) and not np.isfinite(np.asarray(data)).all():
+        with jax.ensure_compile_time_eval():
+            if not is_traced(weights) and not weights.any():
+                raise ValueError(f"{owner}: the weights are all zero.")
+    largest = np.full(shape[1:], np.finfo(dtype).max)
+    if not is_traced((data, weights)) and not is_within(data, weights, -largest, largest):
         check_value(f"{owner}: data", constraints.real, with_stand_ins(data, weights))
     return data, weights
+
+
+def _is_within(data: Any, weights: Any, low: Any, high: Any) -> Any:
+    inside = ((data >= low[None]) & (data <= high[None])).all(tuple(range(1, data.ndim)))
+    return (inside if weights is None else inside | (weights == 0)).all()
+
+
+_is_within_on_device = jit_on_any_mesh()(_is_within)
+
+
+def is_within(data: Any, weights: Any, low: Any, high: Any) -> bool:
+    """Whether every point of some weight is in a box. Concrete data is checked where it lies."""
+    with jax.ensure_compile_time_eval():
+        check = _is_within_on_device if isinstance(data, jax.Array) else _is_within
+        return bool(check(data, weights, low, high))
 
 
 def as_floats(value: Any, dtype: np.dtype) -> Any:

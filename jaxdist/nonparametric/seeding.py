@@ -1,12 +1,10 @@
 """Where mean shift starts: its default bandwidth, and one seed for each occupied bin."""
 
-import functools
-
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.nonparametric import metric
 from jaxdist.nonparametric.kernels import KERNELS
 from jaxdist.nonparametric.neighbours import distance_to_neighbour
@@ -15,7 +13,7 @@ from jaxdist.nonparametric.samples import Sample
 _NEIGHBOUR_SHARE, _MAX_SUBSAMPLE = 0.3, 2048
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_on_any_mesh(num_static=1)
 def estimate_bandwidth(kernel: str, data: Array, weights: Array | None) -> Array:
     """The mean radius that holds 30% of the points, which is scikit-learn's for the flat window.
 

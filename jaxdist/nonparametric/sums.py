@@ -135,19 +135,28 @@ def weighted_offsets(
     return total, jnp.stack(moments, -1)
 
 
+def _largest(values: Array, count: int) -> tuple[Array, Array]:
+    if count > 1:
+        return lax.top_k(values, count)
+    # `top_k` would gather sharded rows.
+    return values.max(1, keepdims=True), lax.argmax(values, 1, jnp.int32)[:, None]
+
+
 def nearest(
-    cloud: Cloud, queries: Array, rank: int, skipped: Array | None = None
+    points: Array, weights: Array, scale: Array, queries: Array, rank: int, skipped: Any = None
 ) -> tuple[Array, Array]:
     """The squared distance to the `rank`th nearest point of some weight, and that point's index."""
     # Each block is merged with the nearest so far, so it should be much the longer.
-    cloud, queries = lax.stop_gradient((cloud.in_blocks_of(max(2048, 4 * rank)), queries))
+    cloud = Cloud.of(points, weights, scale, max(2048, 4 * rank))
+    cloud, queries = lax.stop_gradient((cloud, queries))
 
     def in_tile(queries: Array, skipped: Array | None) -> tuple[Array, Array]:
         def keep_nearest(kept: tuple[Array, Array], pairs: Pairs) -> tuple[Array, Array]:
             closeness = jnp.where(_weights(pairs, skipped) > 0, -pairs.squares, -math.inf).T
-            closeness, places = lax.top_k(jnp.concatenate([kept[0], closeness], 1), rank)
+            closeness, places = _largest(jnp.concatenate([kept[0], closeness], 1), rank)
             old = jnp.take_along_axis(kept[1], places, 1, mode="clip")
-            return closeness, jnp.where(places < rank, old, pairs.indices[:1] + places - rank)
+            new = pairs.indices[:, 0].at[places - rank].get(mode="clip")
+            return closeness, jnp.where(places < rank, old, new)
 
         shape = len(queries), rank
         start = jnp.full(shape, -math.inf, queries.dtype), jnp.zeros(shape, jnp.int32)

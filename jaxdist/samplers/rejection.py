@@ -16,11 +16,10 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from jaxdist.samplers.variates import random_words
+from jaxdist.special.platform import by_platform
 
-# Not a power of two, whose buffers would compete for the same cache lines.
-_CPU_LANES = 16_000
-# An accelerator needs more work in each round to cover the cost of starting it.
-_ACCELERATOR_LANES = 2**18
+# The CPU's is not a power of two, whose buffers would compete for the same cache lines.
+_LANES = {"cpu": 16_000, "accelerator": 2**20}
 # Every proposal is accepted more than half of the time, so only a fault can reach this bound.
 _MAX_ATTEMPTS = 100
 
@@ -49,7 +48,7 @@ def rejection_sample(
         # XLA's CPU fusions have one result, so a second one would repeat much of the proposal.
         return jnp.where(accepted, candidate, _marker(candidate))
 
-    lanes = _CPU_LANES if jax.default_backend() == "cpu" else _ACCELERATOR_LANES
+    lanes = by_platform(**_LANES)
     # Lanes would cut across the shards of an explicitly sharded array.
     if first.size <= lanes or any(jax.typeof(first).sharding.spec):
         return _all_at_once(attempt, parameters)

@@ -56,7 +56,7 @@ def test_axis_and_weights_of_full_rank(axis):
 
 
 def test_blocks_of_a_ragged_batch_keep_each_data_sets_own_arguments(monkeypatch):
-    monkeypatch.setattr(blocks, "_CPU_BLOCK_VALUES", 8 * 50)
+    monkeypatch.setattr(blocks, "by_platform", lambda **sizes: 8 * 50)
     x, weights = RNG.weibull(2, (50, 19)) + 0.1, RNG.uniform(1, 2, (50, 19))
     k = np.linspace(1, 3, 19)
     result = jd.fit(jd.Weibull, x, weights=weights, fixed={"concentration": k[None]})

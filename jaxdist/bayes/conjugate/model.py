@@ -18,7 +18,7 @@ from jaxdist.bayes.conjugate.tally import Tally
 from jaxdist.core.arrays import Shape, float_dtype, is_traced, nan_unless, select
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.sharding import with_auto_axes
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting import diagnosis, labels, validity
 from jaxdist.fitting.arguments import read_data, whole_number
 from jaxdist.fitting.arrangement import arrange
@@ -55,17 +55,17 @@ class ConjugateModel:
     @property
     def posterior(self) -> Any:
         """The prior's family, given the data."""
-        return _derive(self, "posterior")
+        return _derive("posterior", self)
 
     @property
     def log_evidence(self) -> Array:
         """The log probability of all the data, with the parameters integrated out."""
-        return _derive(self, "log_evidence")
+        return _derive("log_evidence", self)
 
     @property
     def num_observations(self) -> Array:
         """The total weight of the data, after discounts."""
-        return _derive(self, "count")
+        return _derive("count", self)
 
     def predictive(self, **fixed: Any) -> Distribution:
         """The law of the next observation. `fixed` takes new values of the known parameters."""
@@ -193,7 +193,7 @@ def _together(family: Any, law: Any, fixed: Leaves) -> tuple[Shape, Any, Leaves]
     return shape, members.broadcast(law, len(law.batch_shape), shape), fixed
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_on_any_mesh(num_static=1)
 def _start(family: type[Distribution], prior: Any, fixed: Leaves) -> ConjugateModel:
     shape, prior, fixed = _together(family, prior, fixed)
     pair = find_pair(family, prior)
@@ -210,12 +210,8 @@ def _regroup(model: ConjugateModel, source: Array, is_old: Array, axis: int) -> 
     return dataclasses.replace(model, _tally=tally)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_on_any_mesh(num_static=1)
 def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Array) -> Any:
-    return with_auto_axes(functools.partial(_add_data, layout), model, arrays, discount)
-
-
-def _add_data(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Array) -> Any:
     shape = np.broadcast_shapes(model.batch_shape, layout.batch_shape, discount.shape)
     model = members.broadcast(model, len(model.batch_shape), shape)
     model = jax.tree.map(lambda x: x.astype(layout.dtype) if x.dtype.kind == "f" else x, model)
@@ -242,8 +238,8 @@ def _add_data(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: A
     return model, is_invalid, has_unlabelled_rows
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _derive(model: ConjugateModel, what: str) -> Any:
+@jit_on_any_mesh(num_static=1)
+def _derive(what: str, model: ConjugateModel) -> Any:
     flat, pair = members.flatten(model, len(model.batch_shape)), model._pair
     seen, is_valid = flat._tally.total(), ~flat._tally.is_invalid & flat.prior._is_valid()
     is_valid &= validity.has_valid_parameters(model.family, flat._fixed)
@@ -257,7 +253,7 @@ def _derive(model: ConjugateModel, what: str) -> Any:
     return members.unflatten(nan_unless(is_valid, value), model.batch_shape)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit_on_any_mesh(num_static=2)
 def _law_of_data(family: Any, is_at_mode: bool, posterior: Any, fixed: Leaves) -> Distribution:
     shape, *parts = _together(family, posterior, fixed)
     (posterior, fixed), pair = members.flatten(parts, len(shape)), find_pair(family, posterior)

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -16,7 +15,7 @@ from jaxdist.bayes.numerical.result import Posterior, each_set
 from jaxdist.bayes.numerical.space import model_of
 from jaxdist.core.arrays import is_traced, nan_unless
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.sharding import with_auto_axes
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting import diagnosis, labels
 from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
 from jaxdist.fitting.arrangement import arrange, to_batch
@@ -86,11 +85,11 @@ def posterior(
     options |= {"num_categories": num_categories, "event_ndims": event_ndims}
     options["num_groups"] = None if names is None else len(names.values)
     layout, arrays = read_arguments(family, values, **options)
-    post, has_unlabelled_rows = _compiled(layout, whole_number("num_nodes", num_nodes, 9), arrays)
+    post, has_unlabelled_rows = _of_arrays(layout, whole_number("num_nodes", num_nodes, 9), arrays)
     labels.check_labelled(has_unlabelled_rows)
     diagnosis.warn_if_coarse(values, layout, arrays)
     if not is_traced((post.status, arrays)):
-        _report(np.asarray(post.status), layout, arrays)
+        _report(diagnosis.on_this_host(post.status), layout, arrays)
     return dataclasses.replace(post, _labels=names)
 
 
@@ -106,11 +105,6 @@ def _report(statuses: np.ndarray, layout: Layout, arrays: Arrays) -> None:
         warnings.warn(message.strip(), FitWarning, stacklevel=3)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _compiled(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[Posterior, Any]:
-    return with_auto_axes(functools.partial(_of_arrays, layout, num_nodes), arrays)
-
-
 def _summarise(num_nodes: int | None, problem: Problem) -> Posterior:
     space, approximation, log_evidence, status = integrate(Settings(), num_nodes, problem)
 
@@ -123,6 +117,7 @@ def _summarise(num_nodes: int | None, problem: Problem) -> Posterior:
     return Posterior(mean, stddev, log_evidence, error, status, space, approximation, None)
 
 
+@jit_on_any_mesh(num_static=2)
 def _of_arrays(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[Posterior, Any]:
     problem, has_unlabelled_rows = arrange(layout, arrays)
     if not problem.free:

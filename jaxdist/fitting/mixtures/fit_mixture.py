@@ -14,7 +14,7 @@ from jax import Array
 from jaxdist.core.arrays import first_that_holds, is_traced, nan_unless
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.sharding import with_auto_axes
+from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
 from jaxdist.distributions.discrete.categorical import Categorical
@@ -28,7 +28,7 @@ from jaxdist.fitting.layout import Arrays, Layout
 from jaxdist.fitting.loop import Settings
 from jaxdist.fitting.mixtures import em
 from jaxdist.fitting.mixtures.seeding import seed_centres
-from jaxdist.fitting.mixtures.steps import DataSet, Mixture
+from jaxdist.fitting.mixtures.steps import DataSet, Mixture, Rows
 from jaxdist.fitting.mixtures.tiling import tiled
 from jaxdist.fitting.problem import Problem
 from jaxdist.fitting.result import FitResult
@@ -97,7 +97,7 @@ def fit_mixture(
         raise ValueError(f"Cannot fit {layout.name} (EMPTY): the data is empty.")
     if init is not None:
         _check_init(init, layout, sizes.components)
-    result = _compiled(layout, settings, sizes, arrays, key if init is None else init)
+    result = _fit(layout, settings, sizes, arrays, key if init is None else init)
     _report(result, layout, arrays, diagnosis.loses_spread(values, layout, arrays))
     return result
 
@@ -144,42 +144,33 @@ def _given_start(init: MixtureSameFamily, layout: Layout, free: tuple[str, ...])
     return Mixture(one_start(jnp.log(init.mixing.probs), 1), leaves)
 
 
-def _seeds(key: Array, data: DataSet, sizes: _Sizes) -> tuple[Mixture, Array]:
+def _seeds(key: Array, data: DataSet, rows: Rows, sizes: _Sizes) -> tuple[Mixture, Array]:
     """Placeholders for the mixtures, and the centres from which the first step makes them."""
 
-    def one(data: DataSet, key: Array) -> tuple[Mixture, Array]:
-        points, weights = (
-            x.reshape(-1, *x.shape[2:]) for x in (data.tiles.points, data.tiles.weights)
-        )
+    def one(data: DataSet, rows: Rows, key: Array) -> tuple[Mixture, Array]:
         outline = data.outline
         leaves = {name: outline.neutral()[name] for name in outline.free}
-        blank = Mixture(jnp.zeros(sizes.components, weights.dtype), leaves)
-        return blank, seed_centres(key, points, weights, sizes.components)
+        blank = Mixture(jnp.zeros(sizes.components, rows.weights.dtype), leaves)
+        return blank, seed_centres(key, rows.points, rows.weights, sizes.components)
 
     # Every data set gets the same keys, so its result does not depend on its place in a batch.
     keys = jax.random.split(key, sizes.starts)
-    return jax.vmap(lambda data: jax.lax.map(functools.partial(one, data), keys))(data)
+    return jax.vmap(lambda *own: jax.lax.map(functools.partial(one, *own), keys))(data, rows)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _compiled(
-    layout: Layout, settings: Settings, sizes: _Sizes, arrays: Arrays, origin: Any
-) -> FitResult:
-    return with_auto_axes(functools.partial(_fit, layout, settings, sizes), arrays, origin)
-
-
+@jit_on_any_mesh(num_static=3)
 def _fit(
     layout: Layout, settings: Settings, sizes: _Sizes, arrays: Arrays, origin: Any
 ) -> FitResult:
     given, entries = arrange(layout, arrays)[0], math.prod(layout.entry_shape)
     is_invalid = validity.is_invalid(given).reshape(-1, entries).any(1)
     problem = given.harmless(jnp.repeat(~is_invalid, entries))
-    data, features = tiled(problem, entries, *sizes)
+    data, rows, features = tiled(problem, entries, *sizes)
     count = data.tiles.weights.sum((1, 2))
     if isinstance(origin, MixtureSameFamily):
         start, centres = _given_start(origin, layout, problem.free), None
     else:
-        start, centres = _seeds(origin, data, sizes)
+        start, centres = _seeds(origin, data, rows, sizes)
     best = em.run(data, features, start, centres, count > 0, settings)
 
     status = first_that_holds(

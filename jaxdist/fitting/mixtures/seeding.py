@@ -16,9 +16,8 @@ def _squared_distances(points: Array, centres: Array) -> Array:
 
 
 def _draw(key: Array, odds: Array, count: int) -> Array:
-    cumulative = jnp.cumsum(odds)
-    levels = cumulative[-1] * (1 - jax.random.uniform(key, (count,), odds.dtype))
-    return jnp.minimum(jnp.searchsorted(cumulative, levels), len(odds) - 1)
+    """By Gumbel's maximum. A search of running totals would move sharded rows."""
+    return jax.random.categorical(key, jnp.log(odds), shape=(count,))
 
 
 def seed_centres(key: Array, points: Array, weights: Array, count: int) -> Array:
@@ -26,7 +25,7 @@ def seed_centres(key: Array, points: Array, weights: Array, count: int) -> Array
     trials = 2 + int(math.log(count))
 
     def add(nearest: Array, key: Array) -> tuple[Array, Array]:
-        is_first = nearest[0] == jnp.inf
+        is_first = nearest.min() == jnp.inf
         odds = weights * jnp.where(is_first | ~(weights * nearest > 0).any(), 1, nearest)
         candidates = points[_draw(key, odds, trials)]
         distances = jnp.minimum(nearest[:, None], _squared_distances(points, candidates))

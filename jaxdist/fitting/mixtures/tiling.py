@@ -1,6 +1,5 @@
 """Cut a problem's data sets into the tiles that an EM step works through."""
 
-import math
 from typing import Any
 
 import jax
@@ -10,12 +9,13 @@ from jax import Array
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Moments
+from jaxdist.core.tiles import Tiling
 from jaxdist.fitting.mixtures.steps import DataSet, Rows
 from jaxdist.fitting.problem import Problem
+from jaxdist.special.platform import by_platform
 
-# Values in one tile, counting every start and component. A CPU tile stays in cache.
-_CPU_TILE_VALUES = 2**19
-_ACCELERATOR_TILE_VALUES = 2**27
+# Values in one tile, counting every start and component.
+_TILE_VALUES = {"cpu": 2**19, "accelerator": 2**27}
 # Tiles merge one after another, so rounding limits their number.
 _MAX_TILES = 1024
 _MIN_TILE_ROWS = 256
@@ -37,17 +37,18 @@ def _points(problem: Problem, weights: Array) -> Array:
     return (values - centre[None]) / unit[None]
 
 
-def _num_tiles(problem: Problem, copies: int) -> int:
-    if not problem.has_statistics:
-        return 1
+def _tiling(problem: Problem, copies: int) -> Tiling:
     values = problem.data.values
-    budget = _CPU_TILE_VALUES if jax.default_backend() == "cpu" else _ACCELERATOR_TILE_VALUES
-    most = min(_MAX_TILES, len(values) // _MIN_TILE_ROWS)
-    return max(min(math.ceil(values.size * copies / budget), most), 1)
+    if not problem.has_statistics:
+        return Tiling.of(values, 0, len(values))
+    rows = by_platform(**_TILE_VALUES) * len(values) // max(values.size * copies, 1)
+    return Tiling.of(values, 0, max(rows, _MIN_TILE_ROWS, len(values) // _MAX_TILES))
 
 
-def tiled(problem: Problem, entries: int, components: int, starts: int) -> tuple[DataSet, Any]:
-    """The data sets along a first axis, and the family's features for each, if it has any."""
+def tiled(
+    problem: Problem, entries: int, components: int, starts: int
+) -> tuple[DataSet, Rows, Any]:
+    """The data sets along a first axis, their uncut rows, and the family's features, if any."""
     data = problem.data
     num_rows, num_sets = len(data.values), data.num_sets // entries
 
@@ -60,13 +61,10 @@ def tiled(problem: Problem, entries: int, components: int, starts: int) -> tuple
         weights if data.present is None else jnp.where(data.present, weights, 0)
     ).min(2)
     values, covariates = jax.tree.map(by_entry, (data.values, data.covariates))
-    num_tiles = _num_tiles(problem, components * starts)
-    length = -(-num_rows // num_tiles)
+    tiling = _tiling(problem, components * starts)
 
-    def cut(x: Array, mode: str) -> Array:
-        """Strided, since contiguous tiles of a sharded axis would each lie on one device."""
-        x = jnp.pad(x, [(0, length * num_tiles - num_rows)] + [(0, 0)] * (x.ndim - 1), mode)
-        return x.reshape(length, num_tiles, *x.shape[1:]).swapaxes(0, 2)
+    def cut(x: Array, padding: str) -> Array:
+        return jnp.moveaxis(tiling.split(x, 0, padding), 2, 0)
 
     rows = Rows(values, weights, covariates, _points(problem, weights))
     tiles = jax.tree.map(lambda x: cut(x, "edge"), rows)._replace(weights=cut(weights, "constant"))
@@ -74,4 +72,5 @@ def tiled(problem: Problem, entries: int, components: int, starts: int) -> tuple
     features = None
     if problem.has_statistics and entries == 1:
         features = problem.family._features(*_centre_and_unit(values[:, :, 0], weights))  # type: ignore[attr-defined]
-    return DataSet(tiles, fixed, problem.family, components, data.num_categories), features
+    rows = jax.tree.map(lambda x: x.swapaxes(0, 1), rows)
+    return DataSet(tiles, fixed, problem.family, components, data.num_categories), rows, features

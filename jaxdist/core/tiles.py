@@ -1,0 +1,55 @@
+"""Cut an axis into equal tiles, for a loop that leaves sharded data where it is."""
+
+import math
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core.sharding import num_devices
+
+# The CPU's vector loops take this many floats a step, and leave a remainder to scalar code.
+_VECTOR = 32
+
+
+class Tiling(NamedTuple):
+    """Each tile takes one run of entries from every shard, and each shard is padded on its own.
+
+    A contiguous tile would lie on one device, and a loop over those gathers all the data. Under
+    `jit` an Auto axis does not say whether it is sharded, so any axis is cut as if it were.
+    """
+
+    length: int
+    shards: int
+    run: int
+
+    @classmethod
+    def of(cls, array: Array, axis: int, most: int) -> Self:
+        """Tiles along `axis`, with about `most` entries or fewer for each device."""
+        length = array.shape[axis]
+        shards = math.gcd(length, num_devices(array))
+        local, most = max(length // shards, 1), max(most, 1)
+        if local <= most:
+            return cls(length, shards, local)
+        run = -(-local // -(-local // most))
+        return cls(length, shards, run if run < _VECTOR else -(-run // _VECTOR) * _VECTOR)
+
+    @property
+    def count(self) -> int:
+        return max(-(-self.length // (self.shards * self.run)), 1)
+
+    def split(self, x: Array, axis: int = 0, padding: str = "edge") -> Array:
+        """Put the tiles along a new first axis. `padding` is a mode of `jnp.pad`."""
+        before, after, local = x.shape[:axis], x.shape[axis + 1 :], self.length // self.shards
+        widths = [(0, 0)] * (x.ndim + 1)
+        widths[axis + 1] = (0, self.count * self.run - local)
+        x = jnp.pad(x.reshape(*before, self.shards, local, *after), widths, padding)
+        x = jnp.moveaxis(x.reshape(*before, self.shards, self.count, self.run, *after), axis + 1, 0)
+        return x.reshape(self.count, *before, self.shards * self.run, *after)
+
+    def join(self, tiles: Array) -> Array:
+        """Undo a `split` along the first axis."""
+        after = tiles.shape[2:]
+        x = tiles.reshape(self.count, self.shards, self.run, *after).swapaxes(0, 1)
+        x = x.reshape(self.shards, self.count * self.run, *after)
+        return x[:, : self.length // self.shards].reshape(self.length, *after)
