@@ -1,6 +1,6 @@
 """Probability distributions and batched fitting in JAX."""
 
-from jaxdist import bijectors, constraints, special
+from jaxdist import bijectors, constraints, interop, plot, special
 from jaxdist.bayes.conjugate.model import ConjugateModel, conjugate
 from jaxdist.bayes.numerical.posterior import posterior
 from jaxdist.bayes.numerical.result import Posterior
@@ -67,6 +67,8 @@ from jaxdist.nonparametric.histogram import Histogram
 from jaxdist.nonparametric.kde import KDE
 from jaxdist.nonparametric.mean_shift import MeanShiftResult, mean_shift
 from jaxdist.nonparametric.neighbours import KNNDensity
+
+__version__ = "0.1.0"
 
 __all__ = [
     "KDE",
@@ -137,10 +139,12 @@ __all__ = [
     "fit_mixture",
     "fit_stream",
     "goodness_of_fit",
+    "interop",
     "kl_divergence",
     "mean_shift",
     "newton",
     "parameter",
+    "plot",
     "posterior",
     "prob_greater",
     "register_kl",

@@ -171,7 +171,7 @@ class Observations:
     def mean_outer(self, vectors: Array) -> Array:
         """The mean of `v v^T`."""
         tiles = Tiling.of(vectors, 0, _ROWS_PER_PRODUCT)
-        runs = tiles.count, tiles.shards, tiles.run
+        runs = tiles.num_tiles, tiles.shards, tiles.run
         left, right = (
             tiles.split(v, 0, "constant").reshape(runs + v.shape[1:])
             for v in (self._weighted(vectors), self._masked(vectors, 0))

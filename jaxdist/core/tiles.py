@@ -35,21 +35,21 @@ class Tiling(NamedTuple):
         return cls(length, shards, run if run < _VECTOR else -(-run // _VECTOR) * _VECTOR)
 
     @property
-    def count(self) -> int:
+    def num_tiles(self) -> int:
         return max(-(-self.length // (self.shards * self.run)), 1)
 
     def split(self, x: Array, axis: int = 0, padding: str = "edge") -> Array:
         """Put the tiles along a new first axis. `padding` is a mode of `jnp.pad`."""
         before, after, local = x.shape[:axis], x.shape[axis + 1 :], self.length // self.shards
         widths = [(0, 0)] * (x.ndim + 1)
-        widths[axis + 1] = (0, self.count * self.run - local)
+        widths[axis + 1] = (0, self.num_tiles * self.run - local)
         x = jnp.pad(x.reshape(*before, self.shards, local, *after), widths, padding)
-        x = jnp.moveaxis(x.reshape(*before, self.shards, self.count, self.run, *after), axis + 1, 0)
-        return x.reshape(self.count, *before, self.shards * self.run, *after)
+        x = jnp.moveaxis(x.reshape(*before, self.shards, self.num_tiles, self.run, *after), axis + 1, 0)
+        return x.reshape(self.num_tiles, *before, self.shards * self.run, *after)
 
     def join(self, tiles: Array) -> Array:
         """Undo a `split` along the first axis."""
         after = tiles.shape[2:]
-        x = tiles.reshape(self.count, self.shards, self.run, *after).swapaxes(0, 1)
-        x = x.reshape(self.shards, self.count * self.run, *after)
+        x = tiles.reshape(self.num_tiles, self.shards, self.run, *after).swapaxes(0, 1)
+        x = x.reshape(self.shards, self.num_tiles * self.run, *after)
         return x[:, : self.length // self.shards].reshape(self.length, *after)

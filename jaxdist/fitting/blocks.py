@@ -25,7 +25,7 @@ def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Resul
         return function(problem)
     width = by_platform(**_BLOCK_VALUES) * num_sets // data.values.size
     blocks = Tiling.of(data.values, 1, max(width, _MIN_BLOCK_SETS))
-    if blocks.count == 1:
+    if blocks.num_tiles == 1:
         return function(problem)
 
     leaves, structure = jax.tree.flatten(data)

@@ -46,12 +46,15 @@ class Estimate(Distribution):
         )
 
     def _sample(self, key: Array, shape: Shape) -> Array:
+        return with_auto_axes(lambda law, key: law._draw_each(key, shape), self, key)
+
+    def _draw_each(self, key: Array, shape: Shape) -> Array:
         def draw(member: Any, keys: Array) -> Array:
             own_key = jax.random.fold_in(key, keys[0] if len(keys) else 0)
             return member._draw(own_key, len(keys)).reshape(len(keys), *self.event_shape)
 
         numbers = jnp.arange(math.prod(self.batch_shape)).reshape(self.batch_shape)
-        return with_auto_axes(lambda law: law._at(draw, jnp.broadcast_to(numbers, shape), 0), self)
+        return self._at(draw, jnp.broadcast_to(numbers, shape), 0)
 
     def _draw(self, key: Array, count: int) -> Array:
         raise self._lacks("sample")

@@ -107,7 +107,7 @@ def update_rows(function: Callable[[Any], Any], is_chosen: Array, state: Any) ->
     is_chosen, state = jax.tree.map(
         lambda x: x.reshape(shards, local, *x.shape[1:]), (is_chosen, state)
     )
-    order = jax.vmap(lambda c: jnp.nonzero(c, size=tiling.count * run, fill_value=local)[0])(
+    order = jax.vmap(lambda c: jnp.nonzero(c, size=tiling.num_tiles * run, fill_value=local)[0])(
         is_chosen
     )
 
