@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdist.core.arrays import Shape, as_numbers, is_traced
+from jaxdist.core.arrays import Shape, as_numbers, is_traced, pickles_portably
 from jaxdist.core.observations import Side
 
 
+@pickles_portably
 @jax.tree_util.register_pytree_with_keys_class
 class Censored:
     """Data for `fit` in which each value lies from `lower` to `upper`, both included.

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.core.arrays import pickles_portably
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -36,6 +37,7 @@ from jaxdist.fitting.status import Status
 _MAX_BATCH_VALUES = 2**25
 
 
+@pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class GoodnessOfFit:

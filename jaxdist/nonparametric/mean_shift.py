@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import as_numbers, is_traced, nan_unless
+from jaxdist.core.arrays import as_numbers, is_traced, nan_unless, pickles_portably
 from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import REPLICATED, jit_on_any_mesh, leading_spec
 from jaxdist.fitting.arguments import check_choice, whole_number
@@ -22,6 +22,7 @@ from jaxdist.nonparametric.samples import Sample, as_floats, has_valid_points, r
 from jaxdist.nonparametric.sums import nearest
 
 
+@pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class MeanShiftResult:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.core.arrays import pickles_portably
 from jaxdist.core.sharding import jit_on_any_mesh, leading_spec
 from jaxdist.fitting.arguments import whole_number
 from jaxdist.nonparametric.kernels import log_sphere_area
@@ -24,6 +25,7 @@ def distance_to_neighbour(points: Array, queries: Array, rank: int) -> Array:
     return linalg.norm(queries - points[nearest(points, weights, scale, queries, rank)[1]])
 
 
+@pickles_portably
 @jax.tree_util.register_pytree_with_keys_class
 class KNNDensity:
     """The estimate `k / (n V)`, where `V` is the least ball around `x` that holds `k` points.

@@ -15,7 +15,7 @@ from jaxdist.bayes.conjugate import inputs
 from jaxdist.bayes.conjugate.catalogue import find_pair
 from jaxdist.bayes.conjugate.pair import Pair
 from jaxdist.bayes.conjugate.tally import Tally
-from jaxdist.core.arrays import Shape, float_dtype, is_traced, nan_unless, select
+from jaxdist.core.arrays import Shape, float_dtype, is_traced, nan_unless, pickles_portably, select
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.sharding import jit_on_any_mesh
@@ -25,6 +25,7 @@ from jaxdist.fitting.arrangement import arrange
 from jaxdist.fitting.layout import Arrays, Layout
 
 
+@pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class ConjugateModel:

@@ -15,7 +15,7 @@ from jax.flatten_util import ravel_pytree
 from jaxdist.bayes import members
 from jaxdist.bayes.numerical.approximations import Quadrature
 from jaxdist.bayes.numerical.space import Space
-from jaxdist.core.arrays import Shape, as_shape, is_traced, nan_unless
+from jaxdist.core.arrays import Shape, as_shape, is_traced, nan_unless, pickles_portably
 from jaxdist.fitting.closure import Closure
 from jaxdist.fitting.labels import Labels
 from jaxdist.fitting.result import check_level
@@ -24,6 +24,7 @@ from jaxdist.fitting.status import Status, count_statuses, describe_counts
 _NODES_AT_ONCE = 2**18
 
 
+@pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
