@@ -1,6 +1,7 @@
 """A user's function as a pytree, whose leaves are the arrays that it closes over."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ class _Program:
     identity: int
     text: str
     output: Any
+    explicit_axes: tuple[str, ...]
     jaxpr: Any = dataclasses.field(compare=False)
     source: Any = dataclasses.field(compare=False)  # Held, so that its identity is not reused.
 
@@ -33,10 +35,19 @@ class Closure:
         trace = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)
         closed, shapes = trace(example, *bound)
         output, text = jax.tree.structure(shapes), str(closed.jaxpr)
-        program = _Program(id(source), text, output, closed.jaxpr, source)
+        axes = jax.sharding.get_abstract_mesh().explicit_axes
+        program = _Program(id(source), text, output, axes, closed.jaxpr, source)
         return cls(list(closed.consts), bound, program)
 
     def __call__(self, argument: Any) -> Any:
-        inputs = jax.tree.leaves((argument, self.bound))
-        outputs = jax.core.eval_jaxpr(self.program.jaxpr, self.constants, *inputs)
-        return self.program.output.unflatten(outputs)
+        jaxpr, inputs = self.program.jaxpr, jax.tree.leaves((argument, self.bound))
+        run = functools.partial(jax.core.eval_jaxpr, jaxpr)
+        # The fit makes Explicit axes Auto, but the program keeps the types it was traced with.
+        now_auto = jax.sharding.get_abstract_mesh().auto_axes
+        if axes := tuple(name for name in self.program.explicit_axes if name in now_auto):
+            constants, arguments = (
+                [variable.aval.sharding.spec for variable in variables]
+                for variables in (jaxpr.constvars, jaxpr.invars)
+            )
+            run = jax.sharding.explicit_axes(run, axes=axes, in_sharding=(constants, *arguments))
+        return self.program.output.unflatten(run(self.constants, *inputs))
