@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.scipy.special import i0e
 
 from jaxdist.special.derivatives import forward_derivatives, known_exp, with_value
-from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, is_double, log1p, polynomial, versine
 from jaxdist.special.gauss_legendre import gauss_legendre
 
 
@@ -95,8 +95,8 @@ def von_mises_side_integral(
     Returns:
         Where it runs to 0; the signed length of its range; and its mean over that range.
     """
-    sine, cosine, versine = jnp.sin(x), jnp.cos(x), _versine(x)
-    inward = versine < bessel_ratio_complement(k)
+    sine, cosine, fall = jnp.sin(x), jnp.cos(x), versine(x)
+    inward = fall < bessel_ratio_complement(k)
     length = jnp.where(inward, -x, _outward_length(x, k))
 
     def add(total: Array, node: Array) -> tuple[Array, None]:
@@ -104,14 +104,10 @@ def von_mises_side_integral(
         step = jnp.sin(half)
         # cos x - cos y as a product, since the difference cancels for y near x.
         rise = 2 * (sine * jnp.cos(half) + cosine * step)
-        return total + node[1] * weight(versine + rise * step) * jnp.exp(-(k * step) * rise), None
+        return total + node[1] * weight(fall + rise * step) * jnp.exp(-(k * step) * rise), None
 
     rule = jnp.asarray(gauss_legendre(32 if is_double(x) else 18), x.dtype)
     return inward, length, lax.scan(add, jnp.zeros_like(length), rule)[0]
-
-
-def _versine(x: Array) -> Array:
-    return 2 * jnp.sin(x / 2) ** 2
 
 
 def _outward_length(x: Array, k: Array) -> Array:
@@ -141,7 +137,7 @@ def von_mises_log_tail(x: Array, k: Array) -> Array:
 @functools.partial(forward_derivatives, count=2)
 def _log_tail(x: Array, k: Array) -> Array:
     inward, length, mean = von_mises_side_integral(x, k, jnp.ones_like)
-    log_peak, fall = -log_i0e(k) - 2 * HALF_LOG_TWO_PI, k * _versine(x)
+    log_peak, fall = -log_i0e(k) - 2 * HALF_LOG_TWO_PI, k * versine(x)
     # The peak and the length cancel at a large k. Their logarithms would do so with an error.
     peak = known_exp(log_peak, 1 / (2 * math.pi * i0e(lax.stop_gradient(k))))
     inner = jnp.log(0.5 + (peak * length) * (jnp.exp(-fall) * mean))

@@ -167,3 +167,8 @@ def unfold(z: Array, log_tail: Array) -> tuple[Array, Array]:
     """Both log tails of a symmetric law at `z`, from the one beyond `fold(z)`."""
     log_bulk = log1p(-jnp.exp(log_tail))
     return jnp.where(z > 0, log_bulk, log_tail), jnp.where(z > 0, log_tail, log_bulk)
+
+
+def versine(angle: Array) -> Array:
+    """`1 - cos(angle)`, which cancels for small angles if taken as written."""
+    return 2 * jnp.sin(angle / 2) ** 2

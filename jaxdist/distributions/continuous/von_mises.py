@@ -15,17 +15,12 @@ from jaxdist.core.statistics import Statistics
 from jaxdist.samplers.von_mises import von_mises
 from jaxdist.special import bessel
 from jaxdist.special.derivatives import with_value
-from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, log1mexp
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, log1mexp, versine
 
 
 def _wrap(angle: Array) -> Array:
     """The same direction in [-pi, pi]. Angles that are there already do not change."""
     return angle - 2 * math.pi * jnp.round(angle / (2 * math.pi))
-
-
-def _versine(angle: Array) -> Array:
-    """`1 - cos(angle)`, which cancels for small angles if taken as written."""
-    return 2 * jnp.sin(angle / 2) ** 2
 
 
 class Directions(Statistics):
@@ -35,7 +30,7 @@ class Directions(Statistics):
     spread: Array
 
     def mean_versine(self, loc: Array) -> Array:
-        return self.spread + (1 - self.spread) * _versine(self.direction - loc)
+        return self.spread + (1 - self.spread) * versine(self.direction - loc)
 
     def _merge(self, other: Self, count: Array, share: Array, other_share: Array) -> Self:
         turn = other.direction - self.direction
@@ -72,7 +67,7 @@ class VonMises(ExponentialFamily):
         return constraints.real
 
     def _log_prob(self, x: Array) -> Array:
-        return self._log_peak() - self.concentration * _versine(x - self.loc)
+        return self._log_peak() - self.concentration * versine(x - self.loc)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return _wrap(self.loc + von_mises(key, jnp.broadcast_to(self.concentration, shape)))
@@ -129,7 +124,7 @@ class VonMises(ExponentialFamily):
         reference = data.some_value(data.values)
         turns = data.values - data.spread(reference)
         turn = jnp.arctan2(data.mean(jnp.sin(turns)), data.mean(jnp.cos(turns)))
-        spread = data.mean(_versine(turns - data.spread(turn)))
+        spread = data.mean(versine(turns - data.spread(turn)))
         return Directions(data.count(), _wrap(reference + turn), spread).unless_empty()
 
     def _mean_log_prob(self, statistics: Directions) -> Array:
