@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxdist.bijectors.bijector import Bijector
 from jaxdist.core import constraints
-from jaxdist.core.arrays import as_numbers, with_rank
+from jaxdist.core.arrays import as_numbers
 from jaxdist.core.parameters import parameter
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import divide
@@ -25,15 +25,10 @@ class Nonzero(constraints.Constraint):
         return "finite and not zero"
 
 
-class Invertible(constraints.Constraint):
-    event_ndims = 2
-
+class Invertible(constraints.SquareMatrix):
     def contains(self, x: Array) -> Array:
         log_det = jnp.linalg.slogdet(lax.stop_gradient(x))[1]
         return jnp.isfinite(x).all((-2, -1)) & jnp.isfinite(log_det)
-
-    def feasible_like(self, x: Array) -> Array:
-        return with_rank(jnp.eye(x.shape[-1], dtype=x.dtype), x.ndim)
 
     def __repr__(self) -> str:
         return "a finite invertible matrix"

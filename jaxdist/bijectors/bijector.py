@@ -1,6 +1,5 @@
 """The public methods of an invertible map, around the formulas that a subclass supplies."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -10,9 +9,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, nan_unless, with_rank
+from jaxdist.core.arrays import Shape, nan_unless, with_rank
 from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.family import Family
+from jaxdist.core.methods import joint_batch_shape, on_any_input
 from jaxdist.special.elementary import log_or_minus_inf
 
 
@@ -38,29 +38,17 @@ class Image(NamedTuple):
 def mapping(method: Callable[[Any, Array], Array]) -> Callable[[Any, Any], Array]:
     """Compile a method of one point. It sees floats of one type, and batch axes of one rank."""
 
-    @functools.partial(jax.jit, static_argnums=2)
-    def compiled(self: "Bijector", x: Array, dtype: np.dtype) -> Array:
+    def aligned(self: "Bijector", x: Array, dtype: np.dtype) -> Array:
         where = f"{type(self).__name__}.{method.__name__}: the argument has shape {x.shape}"
         split = x.ndim - self.event_ndims
         self._check_event(where, x.shape)
-        try:
-            shape = np.broadcast_shapes(x.shape[:split], self.batch_shape)
-        except ValueError:
-            raise ValueError(
-                f"{where}, which does not broadcast with the batch shape {self.batch_shape}."
-            ) from None
+        shape = joint_batch_shape(where, x.shape[:split], self)
         self = self._with_batch_rank(len(shape), dtype)
         x = jnp.broadcast_to(x.astype(dtype), shape + x.shape[split:])
         is_nan = jnp.isnan(x).any(tuple(range(-self.event_ndims, 0)))
         return nan_unless(self._is_valid() & ~is_nan, method(self, x))
 
-    @functools.wraps(method)
-    def public(self: "Bijector", x: Any) -> Array:
-        x = as_numbers(x, f"{type(self).__name__}.{method.__name__}: the argument")
-        dtype = float_dtype([x, *jax.tree.leaves(self)])
-        return compiled(self, cast_on_host(x, dtype), dtype)
-
-    return public
+    return on_any_input(method, aligned)
 
 
 class Bijector(Family):

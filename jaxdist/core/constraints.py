@@ -16,7 +16,7 @@ from jaxdist.core.arrays import with_rank
 from jaxdist.special import linalg
 
 
-def _library(x: Any) -> ModuleType:
+def library_of(x: Any) -> ModuleType:
     """NumPy for host values, so that checking them compiles nothing."""
     return np if isinstance(x, np.ndarray | np.generic) else jnp
 
@@ -60,7 +60,7 @@ class Interval(Constraint):
         return low, high
 
     def contains(self, x: Array) -> Array:
-        xp = _library(x)
+        xp = library_of(x)
         x, low, high = xp.broadcast_arrays(xp.asarray(x), self.low, self.high)
         above = x >= low if self.includes_low else x > low
         inside = above & (x <= high if self.includes_high else x < high)
@@ -154,7 +154,7 @@ class CountVector(Constraint):
     is_discrete = True
 
     def contains(self, x: Array) -> Array:
-        sums, total = _library(x).broadcast_arrays(x.sum(-1), self.total)
+        sums, total = library_of(x).broadcast_arrays(x.sum(-1), self.total)
         return nonnegative_integer.contains(x).all(-1) & (sums == total)
 
     def feasible_like(self, x: Array) -> Array:
@@ -178,16 +178,16 @@ class LogWeights(Constraint):
         return "finite or -inf in every entry, and finite in at least one"
 
 
-class _SquareMatrix(Constraint):
+class SquareMatrix(Constraint):
     event_ndims = 2
 
     def feasible_like(self, x: Array) -> Array:
         return with_rank(jnp.eye(x.shape[-1], dtype=x.dtype), x.ndim)
 
 
-class LowerCholesky(_SquareMatrix):
+class LowerCholesky(SquareMatrix):
     def contains(self, x: Array) -> Array:
-        xp = _library(x)
+        xp = library_of(x)
         triangular = (xp.isfinite(x) & (x == xp.tril(x))).all((-2, -1))
         return triangular & (xp.diagonal(x, axis1=-2, axis2=-1) > 0).all(-1)
 
@@ -195,7 +195,7 @@ class LowerCholesky(_SquareMatrix):
         return "a finite lower triangular matrix with a positive diagonal"
 
 
-class PositiveDefinite(_SquareMatrix):
+class PositiveDefinite(SquareMatrix):
     def contains(self, x: Array) -> Array:
         with jax.ensure_compile_time_eval():
             return _is_positive_definite(x)

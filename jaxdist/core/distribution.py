@@ -2,74 +2,23 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxdist.core import expectation, quantiles
 from jaxdist.core.arrays import (
     Shape,
-    as_numbers,
     as_shape,
-    cast_on_host,
-    float_dtype,
     is_traced,
     nan_unless,
     select,
-    with_rank,
 )
 from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.fittable import Fittable
-from jaxdist.core.sharding import leading_spec, with_auto_axes
+from jaxdist.core.methods import pointwise, summary
 from jaxdist.samplers import variates
-
-Result = TypeVar("Result")
-
-
-def pointwise(method: Callable[[Any, Array], Result]) -> Callable[[Any, Any], Result]:
-    """Compile a method of one event. It sees floats of one type, and batch axes of one rank."""
-
-    def aligned(self: "Distribution", x: Array, dtype: np.dtype) -> Result:
-        event_ndims = len(self.event_shape)
-        split = max(x.ndim - event_ndims, 0)
-        where = f"{type(self).__name__}.{method.__name__}: the argument has shape {x.shape}"
-        if x.shape[split:] != self.event_shape:
-            raise ValueError(f"{where}, but must end with the event shape {self.event_shape}.")
-        try:
-            rank = len(np.broadcast_shapes(x.shape[:split], self.batch_shape))
-        except ValueError:
-            raise ValueError(
-                f"{where}, which does not broadcast with the batch shape {self.batch_shape}."
-            ) from None
-        x = with_rank(x.astype(dtype), rank + event_ndims)
-        self = self._with_batch_rank(rank, dtype)
-        return with_auto_axes(method, self, x, out=leading_spec(rank, x, *jax.tree.leaves(self)))
-
-    aligned.__name__ = method.__name__
-    compiled = jax.jit(aligned, static_argnums=2)
-
-    @functools.wraps(method)
-    def public(self: "Distribution", x: Any) -> Result:
-        x = as_numbers(x, f"{type(self).__name__}.{method.__name__}: the argument")
-        dtype = float_dtype([x, *jax.tree.leaves(self)])
-        return compiled(self, cast_on_host(x, dtype), dtype)
-
-    return public
-
-
-def summary(method: Callable[[Any], Result]) -> Callable[[Any], Result]:
-    """Compile a method without arguments, and make it NaN where the parameters are bad."""
-
-    @functools.wraps(method)
-    def compiled(self: "Distribution") -> Result:
-        self = self._with_batch_rank(len(self.batch_shape), self._dtype)
-        out = leading_spec(len(self.batch_shape), *jax.tree.leaves(self))
-        return with_auto_axes(lambda law: nan_unless(law._is_valid(), method(law)), self, out=out)
-
-    return jax.jit(compiled)
 
 
 class Distribution(Fittable):

@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Protocol
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.distribution import Distribution, pointwise, summary
+from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.methods import pointwise, summary
 from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Means, Statistics
 

@@ -1,0 +1,1 @@
+"""Families that are made of other laws, or of a function."""

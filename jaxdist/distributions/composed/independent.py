@@ -1,12 +1,12 @@
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import Shape
 from jaxdist.core.constraints import Constraint, Each
-from jaxdist.core.distribution import Distribution, pointwise
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.methods import pointwise
 from jaxdist.core.parameters import part, static
 from jaxdist.special import linalg
 
@@ -103,10 +103,7 @@ class Independent(Distribution):
             raise self._lacks("covariance")
         if self.ndims == 0:
             return self.base.covariance()
-        variance = self.base.variance()
-        return linalg.with_diagonal(
-            jnp.zeros_like(variance, shape=(*variance.shape, variance.shape[-1])), variance
-        )
+        return linalg.diagonal_matrix(self.base.variance())
 
     def _mode(self) -> Array:
         return self.base.mode()

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,8 @@ from jax import Array, lax
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core.arrays import Shape, nan_unless, with_trailing
 from jaxdist.core.constraints import Constraint, Interval
-from jaxdist.core.distribution import Distribution, pointwise
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.methods import pointwise
 from jaxdist.core.parameters import part
 from jaxdist.distributions.composed.supports import Span, Union, full_bounds
 from jaxdist.distributions.discrete.categorical import Categorical
@@ -35,6 +36,11 @@ class MixtureSameFamily(Distribution):
 
     def __init__(self, mixing: Categorical, components: Distribution) -> None:
         super().__init__(mixing, components)
+
+    @classmethod
+    def _from_weights(cls, probs: Array, components: Distribution) -> Self:
+        """Build without checks."""
+        return cls._from_leaves(mixing=Categorical._from_leaves(probs=probs), components=components)
 
     def _check_parts(self) -> None:
         super()._check_parts()

@@ -9,7 +9,8 @@ from jax.scipy.special import ndtr
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, is_traced, with_trailing
-from jaxdist.core.distribution import Distribution, summary
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.methods import summary
 from jaxdist.core.parameters import parameter, part
 from jaxdist.distributions.composed.interval_mass import NARROW, Cut, log_mass_between
 from jaxdist.distributions.composed.supports import Span, full_bounds

@@ -15,7 +15,8 @@ from jaxdist.distributions.discrete.trials import ClassTrials
 from jaxdist.special.elementary import complementary_logs, times_log
 
 
-def _pick(table: Array, x: Array) -> Array:
+def pick(table: Array, x: Array) -> Array:
+    """The entry `x` along each table's last axis."""
     return jnp.take_along_axis(table, x.astype(jnp.int32)[..., None], -1, mode="clip")[..., 0]
 
 
@@ -47,7 +48,7 @@ class Categorical(ClassTrials):
         return with_rank(jnp.arange(self.num_categories, dtype=self._dtype), self.probs.ndim)
 
     def _log_prob(self, x: Array) -> Array:
-        return _pick(class_log_probs(self), x)
+        return pick(class_log_probs(self), x)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return jax.random.categorical(key, class_log_probs(self), shape=shape)
@@ -64,7 +65,7 @@ class Categorical(ClassTrials):
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         lower, upper = self._tail_tables()
-        return _pick(lower, x), _pick(upper, x)
+        return pick(lower, x), pick(upper, x)
 
     def _likely_counts(self) -> tuple[Array, Array]:
         first = jnp.zeros(self.batch_shape, self._dtype)

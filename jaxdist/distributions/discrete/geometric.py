@@ -1,6 +1,5 @@
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -8,9 +7,9 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.parameters import parameter, spelling
+from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Means
-from jaxdist.distributions.discrete.odds import binary_odds, logit
+from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
 from jaxdist.samplers import variates
 from jaxdist.special.elementary import log1mexp, times_log
 from jaxdist.special.gaussian import log_normal_tails
@@ -23,13 +22,7 @@ class Geometric(ExponentialFamily):
     3.0
     """
 
-    probs: Array = spelling(
-        "logits",
-        constraints.Interval(0.0, 1.0, includes_high=True),
-        logit,
-        jax.nn.sigmoid,
-        is_stored=True,
-    )
+    probs: Array = binary_probs(constraints.Interval(0.0, 1.0, includes_high=True))
     logits: Array = parameter(constraints.Interval(includes_high=True))
     support = constraints.nonnegative_integer
 

@@ -11,9 +11,9 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.family import Family
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
-from jaxdist.core.parameters import parameter, spelling
+from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
-from jaxdist.distributions.discrete.odds import binary_odds, logit
+from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
 from jaxdist.samplers.gamma import gamma
 from jaxdist.samplers.poisson import poisson
 from jaxdist.special.incomplete_beta import log_beta_tails
@@ -31,13 +31,7 @@ class NegativeBinomial(Distribution):
     """
 
     total_count: Array = parameter(constraints.positive)
-    probs: Array = spelling(
-        "logits",
-        constraints.Interval(0.0, 1.0, includes_low=True),
-        logit,
-        jax.nn.sigmoid,
-        is_stored=True,
-    )
+    probs: Array = binary_probs(constraints.Interval(0.0, 1.0, includes_low=True))
     logits: Array = parameter(constraints.Interval(includes_low=True))
     support = constraints.nonnegative_integer
 

@@ -20,9 +20,12 @@ def _softmax(logits: Array) -> Array:
     return jnp.exp(log_softmax(logits))
 
 
-BINARY_PROBS: Any = spelling(
-    "logits", constraints.unit_interval, logit, jax.nn.sigmoid, is_stored=True
-)
+def binary_probs(constraint: constraints.Constraint) -> Any:
+    """Declare `probs` as another spelling of `logits`."""
+    return spelling("logits", constraint, logit, jax.nn.sigmoid, is_stored=True)
+
+
+BINARY_PROBS: Any = binary_probs(constraints.unit_interval)
 BINARY_LOGITS: Any = parameter(constraints.extended_real)
 CLASS_PROBS: Any = spelling(
     "logits", constraints.simplex, log_or_minus_inf, _softmax, is_stored=True

@@ -7,8 +7,8 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.coordinates import Coordinate, WhitenedShift
-from jaxdist.core.distribution import pointwise
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.methods import pointwise
 from jaxdist.core.parameters import spelling
 from jaxdist.distributions.multivariate.partition import Indices, Partitioned
 from jaxdist.special import linalg

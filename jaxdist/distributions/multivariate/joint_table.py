@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless, with_trailing
-from jaxdist.distributions.discrete.categorical import Categorical
+from jaxdist.distributions.discrete.categorical import Categorical, pick
 from jaxdist.distributions.multivariate import table_arguments
 from jaxdist.distributions.multivariate.partition import Indices, Partitioned
 from jaxdist.distributions.multivariate.table_arguments import WholeValues
@@ -21,7 +21,6 @@ from jaxdist.distributions.multivariate.value_table import (
     WholeValueTable,
     average,
     distinct_values,
-    pick,
     position,
 )
 from jaxdist.special import linalg

@@ -4,7 +4,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape
 from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
@@ -13,11 +12,12 @@ from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.continuous.normal import Normal
 from jaxdist.distributions.multivariate.elliptical import Elliptical
+from jaxdist.distributions.multivariate.entrywise import Entrywise
 from jaxdist.distributions.multivariate.partition import Indices
 from jaxdist.special import linalg
 
 
-class MultivariateNormalDiag(Elliptical, ExponentialFamily):
+class MultivariateNormalDiag(Entrywise, Elliptical, ExponentialFamily):
     """Independent normal entries, with density `prod(exp(-z**2 / 2) / (scale_diag sqrt(2 pi)))`.
 
     Here `z = (x - loc) / scale_diag`. `cdf` and `sf` are the chances that every entry is at most,
@@ -43,16 +43,6 @@ class MultivariateNormalDiag(Elliptical, ExponentialFamily):
     def _whiten(self, x: Array) -> Array:
         return (x - self.loc) / self.scale_diag
 
-    def _log_prob(self, x: Array) -> Array:
-        return self._entries()._log_prob(x).sum(-1)
-
-    def _sample(self, key: Array, shape: Shape) -> Array:
-        return self._entries()._sample(key, shape + self.event_shape)
-
-    def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
-        lower, upper = self._entries()._guarded_log_tails(x)
-        return lower.sum(-1), upper.sum(-1)
-
     def _reordered(self, kept: Indices) -> Leaves:
         return {name: leaf[..., kept] for name, leaf in vars(self).items()}
 
@@ -61,18 +51,6 @@ class MultivariateNormalDiag(Elliptical, ExponentialFamily):
 
     def _as_scalar(self) -> Normal:
         return self._entries()[..., 0]
-
-    def _mean(self) -> Array:
-        return self.loc
-
-    def _stddev(self) -> Array:
-        return self.scale_diag
-
-    def _covariance(self) -> Array:
-        return linalg.diagonal_matrix(self.scale_diag**2)
-
-    def _entropy(self) -> Array:
-        return self._entries()._entropy().sum(-1)
 
     def _natural_parameters(self) -> tuple[Array, ...]:
         return self._entries()._natural_parameters()

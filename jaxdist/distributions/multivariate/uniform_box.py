@@ -1,21 +1,18 @@
 import math
 from typing import Any, ClassVar
 
-import jax
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape
 from jaxdist.core.coordinates import Coordinate
-from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.uniform import Uniform
-from jaxdist.special import linalg
+from jaxdist.distributions.multivariate.entrywise import Entrywise
 
 
-class UniformBox(Distribution):
+class UniformBox(Entrywise):
     """The uniform law on the box from `low` to `high`, with density `1 / prod(high - low)`.
 
     `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
@@ -41,30 +38,6 @@ class UniformBox(Distribution):
 
     def _entries(self) -> Uniform:
         return Uniform._from_leaves(low=self.low, high=self.high)
-
-    def _log_prob(self, x: Array) -> Array:
-        return self._entries()._log_prob(x).sum(-1)
-
-    def _sample(self, key: Array, shape: Shape) -> Array:
-        return self._entries()._sample(key, shape + self.event_shape)
-
-    def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
-        return jax.tree.map(lambda tail: tail.sum(-1), self._entries()._guarded_log_tails(x))
-
-    def _mean(self) -> Array:
-        return self._entries().mean()
-
-    def _stddev(self) -> Array:
-        return self._entries().stddev()
-
-    def _covariance(self) -> Array:
-        return linalg.diagonal_matrix(self._variance())
-
-    def _mode(self) -> Array:
-        return self._entries().mode()
-
-    def _entropy(self) -> Array:
-        return self._entries().entropy().sum(-1)
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:

@@ -10,9 +10,10 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless, with_trailing
-from jaxdist.core.distribution import Distribution, summary
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.methods import summary
 from jaxdist.core.parameters import parameter
-from jaxdist.distributions.discrete.categorical import Categorical
+from jaxdist.distributions.discrete.categorical import Categorical, pick
 from jaxdist.special.elementary import log_or_minus_inf
 
 
@@ -20,7 +21,7 @@ class DistinctValues(constraints.Constraint):
     event_ndims = 1
 
     def contains(self, x: Array) -> Array:
-        ordered = constraints._library(x).sort(x)
+        ordered = constraints.library_of(x).sort(x)
         return constraints.real_vector.contains(x) & (ordered[..., 1:] > ordered[..., :-1]).all(-1)
 
     def feasible_like(self, x: Array) -> Array:
@@ -46,10 +47,6 @@ class OneOf(constraints.Constraint):
 
     def __repr__(self) -> str:
         return "one of the table's values"
-
-
-def pick(table: Array, index: Array) -> Array:
-    return jnp.take_along_axis(table, index.astype(jnp.int32)[..., None], -1, mode="clip")[..., 0]
 
 
 def position(values: Array, x: Array) -> Array:

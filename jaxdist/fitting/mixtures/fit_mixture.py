@@ -17,7 +17,6 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
-from jaxdist.distributions.discrete.categorical import Categorical
 from jaxdist.fitting import diagnosis, validity
 from jaxdist.fitting.arguments import check_family, read_arguments, read_data, whole_number
 from jaxdist.fitting.arrangement import arrange, to_observations
@@ -213,10 +212,8 @@ def _result(
         leaves = {n: jnp.broadcast_to(x, full + x.shape[len(full) :]) for n, x in leaves.items()}
         law = layout.family._from_leaves(**leaves)
         probs = shares if batch == shape else jnp.expand_dims(shares, layout.axis)
-        mixing = Categorical._from_leaves(probs=jnp.broadcast_to(probs, (*batch, count)))
-        return law, MixtureSameFamily._from_leaves(
-            mixing=mixing, components=with_entries(law, layout)
-        )
+        probs = jnp.broadcast_to(probs, (*batch, count))
+        return law, MixtureSameFamily._from_weights(probs, with_entries(law, layout))
 
     unknown = {name: problem.neutral()[name] * jnp.nan for name in problem.data.covariates}
     leaves = {
