@@ -20,17 +20,14 @@ def main():
     lengths = load_iris().data[:, 2]
     figure = Figure(figsize=(8, 4.2), layout="constrained")
     axes = figure.subplots()
-    histogram = jd.Histogram(lengths, np.arange(0.85, 7.2, 0.2))
-    axes.stairs(histogram.density, histogram.edges, fill=True, color="0.85")
     print("rule            bandwidth  modes")
     for rule in RULES:
         kde = jd.KDE(lengths, rule, bounds=(0, None))
-        (x,), density = kde.grid()
-        axes.plot(x, density, label=f"{rule}: {kde.bandwidth:.2f} cm")
+        data = lengths if rule == RULES[0] else None
+        jd.plot.density(kde, data, limits=(0, 8), ax=axes, label=f"{rule}: {kde.bandwidth:.2f} cm")
         modes = np.sort(jd.mean_shift(lengths, kde.bandwidth).centers)
         print(f"{rule:<15} {kde.bandwidth:9.3f}  {', '.join(f'{mode:.2f}' for mode in modes)}")
-    axes.set(xlabel="petal length (cm)", ylabel="density", xlim=(0, 8))
-    axes.legend()
+    axes.set_xlabel("petal length (cm)")
 
     path = Path(sys.argv[1] if len(sys.argv) > 1 else "build/bandwidths.png")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -61,13 +61,10 @@ def save_plot(flights, result, table, path):
 
     busiest = int(table.num_observations.argmax())
     delays = flights.arr_delay[flights.tailnum == table.index[busiest]].dropna()
-    grid = np.linspace(-60, 150, 400)
-    one.hist(delays, np.arange(-60.5, delays.max() + 5, 5), density=True, color="0.8")
-    one.plot(grid, result.distribution[busiest].prob(grid), label="Student t")
-    one.plot(grid, jd.fit(jd.Normal, delays).distribution.prob(grid), "--", label="Normal")
-    one.set(title=f"{table.index[busiest]}: {len(delays)} flights", xlim=(-60, 150))
-    one.set(xlabel="arrival delay (minutes)", ylabel="density")
-    one.legend()
+    jd.plot.density(result.distribution[busiest], delays, limits=(-60, 150), ax=one)
+    jd.plot.density(jd.fit(jd.Normal, delays), limits=(-60, 150), ax=one, linestyle="--")
+    one.set_title(f"{table.index[busiest]}: {len(delays)} flights")
+    one.set_xlabel("arrival delay (minutes)")
 
     large = table[(table.status == "CONVERGED") & (table.num_observations >= 30)]
     everyone.scatter(large["df"], large["scale"], s=6, alpha=0.4, linewidths=0)
@@ -78,6 +75,7 @@ def save_plot(flights, result, table, path):
     bands = pd.cut(table.num_observations, [-1, 0, 1, 4, 9, 29, 99, np.inf], labels=sizes)
     pd.crosstab(bands, table.status).plot.bar(stacked=True, rot=0, ax=statuses)
     statuses.set(title="How the fits ended", xlabel="flights with a known delay", ylabel="aircraft")
+    statuses.set_ylim(top=1.05 * bands.value_counts().max())
 
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
