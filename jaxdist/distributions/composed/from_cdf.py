@@ -20,11 +20,13 @@ _SLACK = 1e-4
 
 
 class FromCdf(Distribution):
-    """The continuous law with `P(X <= x) = cdf(x)` between `low` and `high`.
+    """The continuous law with `P(X <= x) = cdf(x)` between `low` and `high`, and density
 
-    Draws are `cdf^-1(U)` for uniform `U`, and the density is the derivative of `cdf`. Everything
-    differentiates in values that `cdf` closes over. The upper tail is `1 - cdf(x)`, so unlike in
-    other families it is resolved only down to a rounding of 1.
+        p(x) = grad(cdf)(x)
+
+    Draws are `cdf^-1(U)` for uniform `U`. Everything differentiates in values that `cdf` closes
+    over. The upper tail is `1 - cdf(x)`, so unlike in other families it is resolved only down to a
+    rounding of 1.
 
     >>> law = FromCdf(lambda x: x**2, low=0.0, high=1.0)
     >>> float(law.icdf(0.25)), float(law.prob(0.5))

@@ -12,10 +12,12 @@ from jaxdist.special import linalg
 
 
 class Independent(Distribution):
-    """The last `ndims` batch axes of `base` as one event, whose density is the product of theirs.
+    """The last `ndims` batch axes of `base` as one event, with density
 
-    `cdf(x)` is the probability that every entry is at most its `x`, and `sf(x)` that every entry
-    is above it. The two do not add up to 1.
+        p(x) = prod(base.prob(x))
+
+    `cdf(x)` is the probability that every entry is at most its `x`, and `sf(x)` that every entry is
+    above it. The two do not add up to 1.
 
     >>> import jaxdist as jd
     >>> round(float(Independent(jd.Normal([0.0, 1.0], 1.0), 1).cdf([0.0, 1.0])), 4)

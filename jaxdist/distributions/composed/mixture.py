@@ -19,11 +19,12 @@ from jaxdist.special.elementary import complementary_logs, log_or_minus_inf
 
 
 class MixtureSameFamily(Distribution):
-    """The law with density `sum_k w_k p_k(x)`.
+    """A mixture of the laws along the last batch axis of `components`, with density
 
-    The weights `w` are the probabilities of `mixing`, and `k` runs along the last batch axis of
-    `components`. Continuous scalar draws are reparameterized in the weights too. Vector draws
-    differentiate only in the components.
+        p(x) = sum(mixing.probs * components.prob(x))
+
+    Continuous scalar draws are reparameterized in the weights too. Vector draws differentiate only
+    in the components.
 
     >>> import jaxdist as jd
     >>> law = MixtureSameFamily(jd.Categorical(probs=[0.25, 0.75]), jd.Normal([0.0, 4.0], 1.0))

@@ -22,10 +22,13 @@ from jaxdist.special.derivatives import with_value
 
 
 class Transformed(Distribution):
-    """The law of `Y = f(X)`, with density `p(x) / |det f'(x)|` at `x = f^-1(y)`.
+    """The image of the continuous law `base` under a bijector, with density
 
-    `X` follows the continuous law `base`, and `f` is the bijector. A map of numbers acts on each
-    entry of a vector, and its last batch axis then runs along the vector.
+        u = bijector.inverse(x)
+        p(x) = base.prob(u) / exp(bijector.forward_log_det_jacobian(u))
+
+    A map of numbers acts on each entry of a vector, and its last batch axis then runs along the
+    vector.
 
     >>> import jaxdist as jd
     >>> log_normal = Transformed(jd.Normal(0.0, 1.0), jd.bijectors.Exp())

@@ -23,10 +23,12 @@ _NEEDS_MASS = "base must have mass from low to high"
 
 
 class Truncated(Distribution):
-    """A scalar law given `low <= X <= high`, with density `p(x) / P(low <= X <= high)` there.
+    """A scalar law given `low <= X <= high`. For a continuous one the density there is
 
-    Both ends are included, which matters for counts. `None` leaves a side open. All work is done
-    on log tails, so the interval may lie where its probability underflows.
+        p(x) = base.prob(x) / (base.cdf(high) - base.cdf(low))
+
+    Both ends are included, which matters for counts. `None` leaves a side open. All work is done on
+    log tails, so the interval may lie where its probability underflows.
 
     >>> import jaxdist as jd
     >>> round(float(Truncated(jd.Normal(0.0, 1.0), 40.0, 41.0).log_prob(40.5)), 2)

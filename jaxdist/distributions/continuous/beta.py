@@ -21,9 +21,10 @@ from jaxdist.special.saddle_point import log_beta_density
 
 
 class Beta(ExponentialFamily):
-    """The beta law, with density `x**(a - 1) (1 - x)**(b - 1) / B(a, b)` on [0, 1].
+    """The beta law on [0, 1], with density
 
-    Here `a` is `concentration1` and `b` is `concentration0`.
+        a, b = concentration1, concentration0
+        p(x) = x**(a - 1) * (1 - x)**(b - 1) / B(a, b)
 
     >>> float(Beta(1.0, 3.0).mean())
     0.25

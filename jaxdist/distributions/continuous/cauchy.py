@@ -15,7 +15,10 @@ _HUGE = 1e9
 
 
 class Cauchy(LocationScale):
-    """The Cauchy law, with density `1 / (pi scale (1 + z**2))` at `z = (x - loc) / scale`.
+    """The Cauchy law, with density
+
+        z = (x - loc) / scale
+        p(x) = 1 / (pi * scale * (1 + z**2))
 
     It has no mean or variance, so those are NaN.
 

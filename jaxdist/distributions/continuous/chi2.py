@@ -14,7 +14,9 @@ from jaxdist.distributions.continuous.gamma import Gamma
 
 
 class Chi2(ExponentialFamily):
-    """The chi-square law, which is `Gamma(df / 2, 1 / 2)`.
+    """The chi-square law, which is `Gamma(df / 2, 1 / 2)`, with density
+
+        p(x) = x**(df / 2 - 1) * exp(-x / 2) / (2**(df / 2) * Gamma(df / 2))
 
     >>> float(Chi2(3.0).mean())
     3.0

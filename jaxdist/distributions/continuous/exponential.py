@@ -14,7 +14,9 @@ from jaxdist.special.elementary import log1mexp, minus_log
 
 
 class Exponential(ExponentialFamily):
-    """The exponential law, with density `rate exp(-rate x)` for `x >= 0`.
+    """The exponential law on `x >= 0`, with density
+
+        p(x) = rate * exp(-rate * x)
 
     >>> float(Exponential(2.0).log_sf(3.0))
     -6.0

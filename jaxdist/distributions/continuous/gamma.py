@@ -24,9 +24,12 @@ from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
 
 
 class Gamma(ExponentialFamily):
-    """The gamma law, with density `rate**a x**(a - 1) exp(-rate x) / Gamma(a)` for `x >= 0`.
+    """The gamma law on `x >= 0`, with density
 
-    Here `a` is the concentration, which SciPy calls the shape.
+        a = concentration
+        p(x) = rate**a * x**(a - 1) * exp(-rate * x) / Gamma(a)
+
+    SciPy calls the concentration the shape.
 
     >>> float(Gamma(3.0, 2.0).mean())
     1.5

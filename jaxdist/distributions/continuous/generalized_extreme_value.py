@@ -12,10 +12,14 @@ from jaxdist.special.stirling import log_gamma_slope, power_spread
 
 
 class GeneralizedExtremeValue(ExtremeValue):
-    """The law of maxima, with `P(X <= x) = exp(-(1 + c z)**(-1 / c))` at `z = (x - loc) / scale`.
+    """The law of maxima, with `P(X <= x) = exp(-t)` and density
 
-    A positive concentration `c` is a heavy tail, and zero is Gumbel's law. SciPy's `c` has the
-    opposite sign.
+        c = concentration
+        t = (1 + c * (x - loc) / scale)**(-1 / c)
+        p(x) = t**(1 + c) * exp(-t) / scale
+
+    A positive concentration is a heavy tail, and zero is Gumbel's law. SciPy's `c` has the opposite
+    sign.
 
     >>> float(GeneralizedExtremeValue(0.0, 1.0, -0.5).icdf(1.0))
     2.0

@@ -13,9 +13,13 @@ from jaxdist.special.elementary import log1mexp, minus_log
 
 
 class GeneralizedPareto(ExtremeValue):
-    """The law of excesses over `loc`, with `P(X > x) = (1 + c (x - loc) / scale)**(-1 / c)`.
+    """The law of excesses over `loc`, with `P(X > x) = t` and density
 
-    A positive concentration `c` is a heavy tail, and zero is the exponential law.
+        c = concentration
+        t = (1 + c * (x - loc) / scale)**(-1 / c)
+        p(x) = t**(1 + c) / scale
+
+    A positive concentration is a heavy tail, and zero is the exponential law.
 
     >>> float(GeneralizedPareto(0.0, 1.0, 0.5).mean())
     2.0

@@ -11,7 +11,10 @@ from jaxdist.special.elementary import log_tails_from_log_hazard, minus_log, sat
 
 
 class Gumbel(LocationScale):
-    """Gumbel's law of maxima, with `P(X <= x) = exp(-exp(-(x - loc) / scale))`.
+    """Gumbel's law of maxima, with `P(X <= x) = exp(-exp(-z))` and density
+
+        z = (x - loc) / scale
+        p(x) = exp(-z - exp(-z)) / scale
 
     >>> float(Gumbel(0.0, 1.0).log_cdf(0.0))
     -1.0

@@ -18,7 +18,9 @@ from jaxdist.special.gaussian import log_normal_tails
 
 
 class HalfNormal(ExponentialFamily):
-    """The law of `abs(Z)` for a normal `Z` with mean zero and standard deviation `scale`.
+    """The law of `abs(Y)` for `Y` from `Normal(0, scale)`, with density
+
+        p(x) = sqrt(2 / pi) * exp(-(x / scale)**2 / 2) / scale
 
     >>> round(float(HalfNormal(1.0).cdf(1.0)), 4)
     0.6827

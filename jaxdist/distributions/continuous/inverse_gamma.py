@@ -21,7 +21,10 @@ from jaxdist.special.stirling import log_minus_digamma
 
 
 class InverseGamma(ExponentialFamily):
-    """The law of `1 / X` for `X` from `Gamma(concentration, rate=scale)`.
+    """The law of `1 / Y` for `Y` from `Gamma(concentration, rate=scale)`, with density
+
+        a = concentration
+        p(x) = scale**a * x**(-a - 1) * exp(-scale / x) / Gamma(a)
 
     >>> float(InverseGamma(3.0, 4.0).mean())
     2.0

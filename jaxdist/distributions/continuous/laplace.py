@@ -11,7 +11,9 @@ from jaxdist.special.elementary import fold, unfold
 
 
 class Laplace(LocationScale):
-    """The double exponential law, with density `exp(-abs(x - loc) / scale) / (2 scale)`.
+    """The double exponential law, with density
+
+        p(x) = exp(-abs(x - loc) / scale) / (2 * scale)
 
     >>> float(Laplace(0.0, 2.0).variance())
     8.0

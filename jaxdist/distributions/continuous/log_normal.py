@@ -16,7 +16,10 @@ from jaxdist.special.saddle_point import log_ratio
 
 
 class LogNormal(ExponentialFamily):
-    """The law of `exp(Z)` for a normal `Z` with mean `loc` and standard deviation `scale`.
+    """The law of `exp(Y)` for `Y` from `Normal(loc, scale)`, with density
+
+        z = (log(x) - loc) / scale
+        p(x) = exp(-z**2 / 2) / (x * scale * sqrt(2 * pi))
 
     >>> float(LogNormal(0.0, 0.5).median())
     1.0

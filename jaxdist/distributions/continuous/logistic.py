@@ -12,7 +12,10 @@ from jaxdist.special.saddle_point import log_ratio
 
 
 class Logistic(LocationScale):
-    """The logistic law, with `P(X <= x) = 1 / (1 + exp(-(x - loc) / scale))`.
+    """The logistic law, with `P(X <= x) = 1 / (1 + exp(-z))` and density
+
+        z = (x - loc) / scale
+        p(x) = exp(-z) / (scale * (1 + exp(-z))**2)
 
     >>> float(Logistic(1.0, 2.0).cdf(1.0))
     0.5

@@ -17,7 +17,10 @@ from jaxdist.special.gaussian import log_normal_tails, normal_quantile
 
 
 class Normal(ExponentialFamily):
-    """The normal law, with density `exp(-((x - loc) / scale)**2 / 2) / (scale sqrt(2 pi))`.
+    """The normal law, with density
+
+        z = (x - loc) / scale
+        p(x) = exp(-z**2 / 2) / (scale * sqrt(2 * pi))
 
     >>> round(float(Normal(0.0, 2.0).log_prob(1.0)), 4)
     -1.7371

@@ -14,7 +14,10 @@ from jaxdist.special.saddle_point import log_ratio
 
 
 class Pareto(Distribution):
-    """Pareto's law, with `P(X > x) = (scale / x)**concentration` for `x >= scale`.
+    """Pareto's law on `x >= scale`, with `P(X > x) = t` and density
+
+        t = (scale / x)**concentration
+        p(x) = concentration * t / x
 
     Libraries disagree on the order of the parameters, so they are given by name.
 

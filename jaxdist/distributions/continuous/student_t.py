@@ -47,9 +47,12 @@ def _normal_score(z: Array, tau: Array) -> Array:
 
 
 class StudentT(Distribution):
-    """Student's law, with density proportional to `(1 + z**2 / df)**(-(df + 1) / 2)`.
+    """Student's law, with density
 
-    Here `z = (x - loc) / scale`. An infinite `df` gives the normal law.
+        z = (x - loc) / scale
+        p(x) = (1 + z**2 / df)**(-(df + 1) / 2) / (scale * sqrt(df) * B(df / 2, 1 / 2))
+
+    An infinite `df` gives the normal law.
 
     >>> float(StudentT(4.0, 0.0, 1.0).variance())
     2.0

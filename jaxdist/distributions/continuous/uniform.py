@@ -15,7 +15,9 @@ from jaxdist.special.saddle_point import log_ratio
 
 
 class Uniform(Distribution):
-    """The uniform law, with density `1 / (high - low)` from `low` to `high`, both included.
+    """The uniform law from `low` to `high`, both included, with density
+
+        p(x) = 1 / (high - low)
 
     >>> float(Uniform(0.0, 4.0).icdf(0.25))
     1.0

@@ -43,10 +43,12 @@ class Directions(Statistics):
 
 
 class VonMises(ExponentialFamily):
-    """A law of angles, with density `exp(concentration cos(x - loc)) / (2 pi I0(concentration))`.
+    """A law of angles, with density
 
-    The density takes any real angle. Draws, the cdf and quantiles are on [-pi, pi], and `mean`
-    and `variance` are the circular ones.
+        p(x) = exp(concentration * cos(x - loc)) / (2 * pi * I0(concentration))
+
+    The density takes any real angle. Draws, the cdf and quantiles are on [-pi, pi], and `mean` and
+    `variance` are the circular ones.
 
     >>> float(VonMises(1.0, 0.0).variance())
     1.0

@@ -23,7 +23,10 @@ from jaxdist.special.stirling import power_spread
 
 
 class Weibull(Distribution):
-    """The Weibull law, with `P(X > x) = exp(-(x / scale)**concentration)` for `x >= 0`.
+    """The Weibull law on `x >= 0`, with `P(X > x) = exp(-t)` and density
+
+        t = (x / scale)**concentration
+        p(x) = concentration * t * exp(-t) / x
 
     Libraries disagree on the order of the parameters, so they are given by name.
 

@@ -15,7 +15,9 @@ from jaxdist.special.elementary import times_log
 
 
 class Bernoulli(BinaryTrials):
-    """One trial, which is 1 with probability `probs` and 0 otherwise.
+    """One trial, which is 0 or 1, with mass
+
+        p(x) = probs**x * (1 - probs)**(1 - x)
 
     >>> float(Bernoulli(logits=0.0).probs)
     0.5

@@ -24,7 +24,10 @@ def _unpair(pair: Array) -> Leaves:
 
 
 class BetaBinomial(Distribution):
-    """A binomial count whose `probs` is drawn from `Beta(concentration1, concentration0)`.
+    """A binomial count whose `probs` is drawn from a beta law, with mass
+
+        n, a, b = total_count, concentration1, concentration0
+        p(x) = C(n, x) * B(a + x, b + n - x) / B(a, b)
 
     >>> float(BetaBinomial(8, concentration1=1.0, concentration0=3.0).mean())
     2.0

@@ -19,7 +19,9 @@ from jaxdist.special.saddle_point import log_beta_density
 
 
 class Binomial(BinaryTrials):
-    """The successes in `n = total_count` trials, with mass `C(n, k) probs**k (1 - probs)**(n - k)`.
+    """The successes in `total_count` trials, with mass
+
+        p(x) = C(total_count, x) * probs**x * (1 - probs)**(total_count - x)
 
     >>> float(Binomial(10, probs=0.25).mean())
     2.5

@@ -21,7 +21,11 @@ def pick(table: Array, x: Array) -> Array:
 
 
 class Categorical(ClassTrials):
-    """One of the classes 0 to K - 1, with the probabilities `probs` or `softmax(logits)`.
+    """One of the classes 0 to K - 1, with mass
+
+        p(x) = probs[x]
+
+    Given `logits`, `probs` is their softmax.
 
     >>> float(Categorical(probs=[0.25, 0.25, 0.5]).mean())
     1.25

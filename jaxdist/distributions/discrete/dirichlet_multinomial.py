@@ -18,7 +18,10 @@ from jaxdist.special.elementary import sum_of_others
 
 
 class DirichletMultinomial(Distribution):
-    """Multinomial counts whose `probs` are drawn from `Dirichlet(concentration)`.
+    """Multinomial counts whose `probs` are drawn from a Dirichlet law, with mass
+
+        n, a = total_count, concentration
+        p(x) = factorial(n) / prod(factorial(x)) * B(*(a + x)) / B(*a)
 
     >>> DirichletMultinomial(8, concentration=[1.0, 3.0]).mean().tolist()
     [2.0, 6.0]

@@ -16,7 +16,9 @@ from jaxdist.special.gaussian import log_normal_tails
 
 
 class Geometric(ExponentialFamily):
-    """The failures before the first success, with mass `probs (1 - probs)**k` from `k = 0`.
+    """The failures before the first success, from 0, with mass
+
+        p(x) = probs * (1 - probs)**x
 
     >>> float(Geometric(probs=0.25).mean())
     3.0

@@ -55,7 +55,9 @@ class CountsOfClasses(ClassTrials):
 
 
 class Multinomial(CountsOfClasses):
-    """The counts of each class in `n = total_count` trials: `n! prod(probs**k / k!)`.
+    """The counts of each class in `total_count` trials, with mass
+
+        p(x) = factorial(total_count) * prod(probs**x / factorial(x))
 
     >>> Multinomial(4, probs=[0.25, 0.75]).mean().tolist()
     [1.0, 3.0]

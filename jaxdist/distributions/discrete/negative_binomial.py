@@ -21,10 +21,12 @@ from jaxdist.special.saddle_point import log_negative_binomial_mass, log_ratio
 
 
 class NegativeBinomial(Distribution):
-    """The successes before `r = total_count` failures: `C(k + r - 1, k) probs**k (1 - probs)**r`.
+    """The successes before `total_count` failures, with mass
 
-    The mean is `r probs / (1 - probs)`, as in torch. SciPy's `p` is `1 - probs`. The count `r`
-    need not be whole.
+        p(x) = C(x + total_count - 1, x) * probs**x * (1 - probs)**total_count
+
+    The mean is `total_count * probs / (1 - probs)`, as in torch. SciPy's `p` is `1 - probs`. The
+    count need not be whole.
 
     >>> round(float(NegativeBinomial.from_mean(3.0, 2.0).variance()), 4)
     7.5

@@ -16,7 +16,9 @@ from jaxdist.special.elementary import times_log
 
 
 class OneHotCategorical(CountsOfClasses):
-    """A categorical draw as a vector, with a 1 for its class and 0 for the others.
+    """A categorical draw as a vector, with a 1 for its class and 0 for the others. Its mass is
+
+        p(x) = prod(probs**x)
 
     >>> OneHotCategorical(probs=[0.25, 0.75]).mode().tolist()
     [0.0, 1.0]

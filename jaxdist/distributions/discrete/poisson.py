@@ -34,7 +34,11 @@ class CountMean(Statistics):
 
 
 class Poisson(ExponentialFamily):
-    """Poisson's law, with mass `rate**k exp(-rate) / k!`. A rate of zero is valid.
+    """Poisson's law, with mass
+
+        p(x) = rate**x * exp(-rate) / factorial(x)
+
+    A rate of zero is valid.
 
     >>> float(Poisson(2.0).log_prob(0))
     -2.0

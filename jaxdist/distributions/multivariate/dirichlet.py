@@ -19,7 +19,9 @@ from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
 
 
 class Dirichlet(ExponentialFamily):
-    """The Dirichlet law, with density `prod(x**(concentration - 1)) / B(concentration)`.
+    """The Dirichlet law, with density
+
+        p(x) = prod(x**(concentration - 1)) / B(*concentration)
 
     Its support is the vectors of non-negative entries that sum to 1.
 

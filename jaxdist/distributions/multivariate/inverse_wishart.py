@@ -6,10 +6,13 @@ from jaxdist.special import bartlett, linalg
 
 
 class InverseWishart(RandomMatrix):
-    """The law of a matrix whose inverse is Wishart, with the inverse of this scale.
+    """The law of a matrix whose inverse is Wishart, with the inverse of this scale. Its density is
 
-    The density is proportional to `det(x)**(-(df + d + 1) / 2) exp(-trace(S inverse(x)) / 2)` on
-    the positive definite `d` by `d` matrices. `S` is `scale_matrix`, and `df > d - 1`.
+        d, S = len(x), scale_matrix
+        total = det(S / 2)**(-df / 2) * multigamma(df / 2, d)
+        p(x) = det(x)**(-(df + d + 1) / 2) * exp(-trace(S @ inverse(x)) / 2) / total
+
+    Its support is the positive definite matrices, and `df > d - 1`.
 
     >>> InverseWishart(5.0, scale_matrix=[[1.0, 0.0], [0.0, 4.0]]).mean().tolist()
     [[0.5, 0.0], [0.0, 2.0]]

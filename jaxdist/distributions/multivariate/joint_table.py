@@ -44,7 +44,10 @@ class Grid(constraints.Constraint):
 
 
 class JointTable(Partitioned):
-    """Discrete variables with mass `probs[i, j, ...]` at `(values[0][i], values[1][j], ...)`.
+    """Discrete variables, one along each axis of a table, with mass
+
+        cell = tuple(list(v).index(entry) for v, entry in zip(values, x))
+        p(x) = probs[cell]
 
     `values` lists each variable's values, which by default count from 0. Given `values`, any
     further leading axes of `probs` are a batch. Draws are integers if all the values are.

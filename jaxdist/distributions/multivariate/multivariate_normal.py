@@ -21,11 +21,14 @@ from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
 
 class MultivariateNormal(Elliptical, ExponentialFamily):
-    """The normal law of a vector, with density `exp(-z.z / 2) / ((2 pi)**(d/2) det(L))`.
+    """The normal law of a vector, with density
 
-    Here `L z = x - loc`, and `L` is `scale_tril`, the lower Cholesky factor of the covariance.
-    Give exactly one of the three matrices. The factor is what is stored. In one or two dimensions
-    `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
+        z = inverse(scale_tril) @ (x - loc)
+        p(x) = exp(-z @ z / 2) / ((2 * pi)**(len(x) / 2) * det(scale_tril))
+
+    Give exactly one of the three matrices. What is stored is `scale_tril`, the lower Cholesky
+    factor of the covariance. In one or two dimensions `cdf` and `sf` are the chances that every
+    entry is at most, or above, its bound.
 
     >>> MultivariateNormal([0.0, 1.0], covariance_matrix=[[4.0, 1.0], [1.0, 2.0]]).event_shape
     (2,)

@@ -18,10 +18,12 @@ from jaxdist.special import linalg
 
 
 class MultivariateNormalDiag(Entrywise, Elliptical, ExponentialFamily):
-    """Independent normal entries, with density `prod(exp(-z**2 / 2) / (scale_diag sqrt(2 pi)))`.
+    """Independent normal entries, with density
 
-    Here `z = (x - loc) / scale_diag`. `cdf` and `sf` are the chances that every entry is at most,
-    or above, its bound.
+        z = (x - loc) / scale_diag
+        p(x) = prod(exp(-z**2 / 2) / (scale_diag * sqrt(2 * pi)))
+
+    `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
 
     >>> float(MultivariateNormalDiag([0.0, 0.0], [1.0, 2.0]).mahalanobis([3.0, 8.0]))
     5.0

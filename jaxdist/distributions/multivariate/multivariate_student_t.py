@@ -22,10 +22,14 @@ from jaxdist.special.stirling import log_minus_digamma
 
 
 class MultivariateStudentT(Elliptical):
-    """Student's law of a vector, with density proportional to `(1 + z.z / df)**(-(df + d) / 2)`.
+    """Student's law of a vector, with density
 
-    Here `L z = x - loc`, and `L` is `scale_tril`, the lower Cholesky factor of `scale_matrix`. The
-    covariance is `df / (df - 2)` times that matrix. An infinite `df` gives the normal law.
+        d, z = len(x), inverse(scale_tril) @ (x - loc)
+        peak = Gamma((df + d) / 2) / (Gamma(df / 2) * (df * pi)**(d / 2) * det(scale_tril))
+        p(x) = peak * (1 + z @ z / df)**(-(df + d) / 2)
+
+    `scale_tril` is the lower Cholesky factor of `scale_matrix`, and the covariance is
+    `df / (df - 2)` times that matrix. An infinite `df` gives the normal law.
 
     >>> law = MultivariateStudentT(4.0, [0.0, 0.0], scale_matrix=[[1.0, 0.5], [0.5, 1.0]])
     >>> float(law.condition(0, 2.0).df)

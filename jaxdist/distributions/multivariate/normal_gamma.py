@@ -12,10 +12,11 @@ from jaxdist.special.stirling import log_minus_digamma
 
 
 class NormalGamma(MeanAndPrecision):
-    """The conjugate prior of a normal law. An event is the pair `(mean, precision)`.
+    """The conjugate prior of a normal law. An event is a pair, with density
 
-    The density is `Gamma(concentration, rate)` at the precision, times that of a normal mean
-    around `loc` whose precision is `count * precision`.
+        mean, precision = x
+        given = jd.Normal(loc, 1 / sqrt(count * precision))
+        p(x) = jd.Gamma(concentration, rate).prob(precision) * given.prob(mean)
 
     >>> [float(part) for part in NormalGamma(1.0, 2.0, 3.0, 4.0).mean()]
     [1.0, 0.75]

@@ -13,10 +13,11 @@ from jaxdist.special import bartlett, linalg
 
 
 class NormalWishart(MeanAndPrecision):
-    """The conjugate prior of a normal vector. An event is the pair `(mean, precision)`.
+    """The conjugate prior of a normal vector. An event is a pair, with density
 
-    The density is `Wishart(df, scale_matrix)` at the precision matrix, times that of a normal
-    mean around `loc` whose precision matrix is `count * precision`.
+        mean, precision = x
+        given = jd.MultivariateNormal(loc, precision_matrix=count * precision)
+        p(x) = jd.Wishart(df, scale_matrix=scale_matrix).prob(precision) * given.prob(mean)
 
     >>> law = NormalWishart([0.0, 1.0], 2.0, 3.0, scale_matrix=[[1.0, 0.0], [0.0, 4.0]])
     >>> [part.tolist() for part in law.mean()]

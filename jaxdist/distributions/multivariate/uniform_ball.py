@@ -51,7 +51,10 @@ class Ball(constraints.Constraint):
 
 
 class UniformBall(Distribution):
-    """The uniform law on a ball, with density `Gamma(d / 2 + 1) / (pi**(d / 2) radius**d)`.
+    """The uniform law on a ball, with density
+
+        d = len(x)
+        p(x) = Gamma(d / 2 + 1) / (pi**(d / 2) * radius**d)
 
     Its fit is the smallest ball that holds the data.
 

@@ -13,7 +13,9 @@ from jaxdist.distributions.multivariate.entrywise import Entrywise
 
 
 class UniformBox(Entrywise):
-    """The uniform law on the box from `low` to `high`, with density `1 / prod(high - low)`.
+    """The uniform law on the box from `low` to `high`, with density
+
+        p(x) = 1 / prod(high - low)
 
     `cdf` and `sf` are the chances that every entry is at most, or above, its bound.
 

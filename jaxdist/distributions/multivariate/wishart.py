@@ -7,10 +7,13 @@ from jaxdist.special import bartlett, linalg
 
 
 class Wishart(RandomMatrix):
-    """The law of a scatter matrix, the sum of `df` outer products of normal vectors.
+    """The law of a scatter matrix, the sum of `df` outer products of normal vectors, with density
 
-    The density is proportional to `det(x)**((df - d - 1) / 2) exp(-trace(inverse(S) x) / 2)` on
-    the positive definite `d` by `d` matrices. `S` is `scale_matrix`, and `df > d - 1`.
+        d, S = len(x), scale_matrix
+        total = det(2 * S)**(df / 2) * multigamma(df / 2, d)
+        p(x) = det(x)**((df - d - 1) / 2) * exp(-trace(inverse(S) @ x) / 2) / total
+
+    Its support is the positive definite matrices, and `df > d - 1`.
 
     >>> Wishart(3.0, scale_matrix=[[1.0, 0.0], [0.0, 4.0]]).mean().tolist()
     [[3.0, 0.0], [0.0, 12.0]]
