@@ -47,7 +47,8 @@ def as_numbers(value: Any, what: str) -> Numbers:
 def _read(value: Any) -> Array | np.ndarray:
     if isinstance(value, jax.Array):
         return value
-    if isinstance(value, list | tuple) and is_traced(value):
+    # A wrapper such as Flax's Param may hold a tracer, which NumPy cannot read.
+    if hasattr(value, "__jax_array__") or (isinstance(value, list | tuple) and is_traced(value)):
         return jnp.asarray(value)
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(float), np.nan)
