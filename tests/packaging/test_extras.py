@@ -1,0 +1,71 @@
+"""Optional libraries are imported only when used, and a missing one says how to install it."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import jaxdist as jd
+
+ROOT = Path(__file__).parents[2]
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+NEWLY_IMPORTED = """
+import sys
+import jax.scipy.special, numpy, optax, tqdm.auto
+packages = lambda: {name.partition(".")[0] for name in sys.modules}
+before = packages()
+import jaxdist
+print(*packages() - before - sys.stdlib_module_names)
+print(*packages())
+"""
+VALUES = [0.5, 1.0, 2.5]
+PLOTS = {
+    "cdf": lambda: [jd.Normal()],
+    "clusters": lambda: [jd.mean_shift(VALUES, 1.0), VALUES],
+    "density": lambda: [jd.Normal()],
+    "diagnostics": lambda: [jd.Normal(), VALUES],
+    "pp": lambda: [jd.Normal(), VALUES],
+    "prior_posterior": lambda: [jd.conjugate(jd.Bernoulli, jd.Beta(2.0, 2.0))],
+    "qq": lambda: [jd.Normal(), VALUES],
+    "simplex": lambda: [jd.Dirichlet(VALUES)],
+}
+
+
+def hide(monkeypatch, package):
+    for name in {package, *(name for name in sys.modules if name.startswith(f"{package}."))}:
+        monkeypatch.setitem(sys.modules, name, None)
+
+
+def assert_names_an_extra_that_installs(package, call):
+    with pytest.raises(ImportError, match=package) as error:
+        call()
+    (extra,) = re.findall(r'pip install "\.\[(\w+)\]"', str(error.value))
+    assert any(requirement.startswith(package) for requirement in EXTRAS[extra])
+
+
+def test_importing_jaxdist_imports_only_its_runtime_dependencies():
+    output = subprocess.check_output([sys.executable, "-c", NEWLY_IMPORTED], cwd=ROOT, text=True)
+    added, loaded = (set(line.split()) for line in output.splitlines())
+    assert added == {"jaxdist"}
+    assert not loaded & {"equinox", "flax", "matplotlib", "numpyro", "orbax", "pandas", "polars"}
+
+
+@pytest.mark.parametrize("name", jd.plot.__all__)
+def test_a_plot_without_matplotlib(name, monkeypatch):
+    hide(monkeypatch, "matplotlib")
+    plot = getattr(jd.plot, name)
+    assert_names_an_extra_that_installs("matplotlib", lambda: plot(*PLOTS[name]()))
+
+
+def test_to_numpyro_without_numpyro(monkeypatch):
+    hide(monkeypatch, "numpyro")
+    assert_names_an_extra_that_installs("numpyro", lambda: jd.interop.to_numpyro(jd.Normal()))
+
+
+def test_to_frame_without_pandas(monkeypatch):
+    hide(monkeypatch, "pandas")
+    with pytest.raises(ImportError, match="pip install pandas"):
+        jd.fit(jd.Exponential, VALUES).to_frame()
