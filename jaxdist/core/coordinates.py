@@ -278,8 +278,7 @@ class Covariance(CholeskyFactor):
     """For a positive definite matrix. Here `origin` is the Cholesky factor of the start."""
 
     def value(self, theta: Array) -> Array:
-        factor = super().value(theta)
-        return matmul(factor, factor.mT)
+        return linalg.gram(super().value(theta))
 
     def locate(self, value: Array) -> Array:
         return super().locate(linalg.cholesky(value))

@@ -221,9 +221,7 @@ class Distribution(Fittable):
         if self._interval("sample").is_discrete:
             raise self._lacks("sample")
         is_upper, tail = variates.folded_uniform(variates.words(key, shape, self._dtype))
-        return self._quantile(
-            jnp.where(is_upper, 1 - tail, tail), jnp.where(is_upper, tail, 1 - tail)
-        )
+        return self._quantile(*quantiles.both_tails(is_upper, tail))
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         """`log P(X <= x)` and `log P(X > x)`."""

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdist.core.arrays import with_trailing
+from jaxdist.core.quantiles import both_tails
 
 Function = Callable[[Array], Array]
 
@@ -48,9 +49,8 @@ def by_quadrature(law: Any, fn: Function) -> Array:
     @jax.checkpoint
     def add(chunk: tuple[Array, Array]) -> tuple[Array, Array, Array]:
         tail, weights = (with_trailing(jnp.concatenate([a, a]), rank) for a in chunk)
-        is_lower = with_trailing(jnp.arange(2 * _CHUNK) < _CHUNK, rank)
-        levels = jnp.where(is_lower, tail, 1 - tail), jnp.where(is_lower, 1 - tail, tail)
-        points = law.support.round_inward(law._quantile(*levels))
+        is_upper = with_trailing(jnp.arange(2 * _CHUNK) >= _CHUNK, rank)
+        points = law.support.round_inward(law._quantile(*both_tails(is_upper, tail)))
         # Nodes so far out that a square would overflow are left out, unless the law lies there.
         is_kept = (abs(points) < largest) | (tail > 1e-6)
         points = jnp.where(is_kept, points, law.support.feasible_like(points))

@@ -16,10 +16,19 @@ def _bounds(law: Any, like: Array) -> list[Array]:
     return [jnp.broadcast_to(bound, shape) for bound in law.support.bounds_like(like)]
 
 
+def both_tails(is_upper: Array, tail: Array) -> tuple[Array, Array]:
+    """The lower and upper probabilities, from the one that is free of rounding."""
+    return jnp.where(is_upper, 1 - tail, tail), jnp.where(is_upper, tail, 1 - tail)
+
+
+def excess(law: Any, levels: tuple[Array, Array], x: Array) -> Array:
+    """A rising function of `x` that is zero where the smaller log tail has its level."""
+    lower, upper = law._guarded_log_tails(x)
+    return jnp.where(levels[0] <= levels[1], lower - levels[0], levels[1] - upper)
+
+
 def _miss(law: Any, lower: Array, upper: Array, x: Array) -> Array:
-    """A rising function of `x` that is zero at the quantile. It uses the smaller tail."""
-    log_lower, log_upper = law._guarded_log_tails(x)
-    return jnp.where(lower <= upper, log_lower - jnp.log(lower), jnp.log(upper) - log_upper)
+    return excess(law, (jnp.log(lower), jnp.log(upper)), x)
 
 
 @jax.custom_jvp

@@ -162,9 +162,6 @@ class Transformed(Distribution):
             return self.bijector._forward(self.base.mean())
         return super()._mean()
 
-    def _variance(self) -> Array:
-        return self._stddev() ** 2
-
     def _stddev(self) -> Array:
         if not self.bijector._is_affine:
             self._interval("variance or stddev")

@@ -7,7 +7,7 @@ from jax import Array, lax
 from jax.scipy.special import ndtr
 
 from jaxdist.bijectors.roots import as_root
-from jaxdist.core import constraints
+from jaxdist.core import constraints, quantiles
 from jaxdist.core.arrays import Shape, is_traced, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.methods import summary
@@ -127,13 +127,11 @@ class Truncated(Distribution):
         is_lower, log_tail = levels[0] <= levels[1], jnp.minimum(*levels)
         underflows = log_tail < 0.8 * np.log(jnp.finfo(lower.dtype).tiny)
         tail = jnp.where(underflows, 0.5, jnp.exp(log_tail))
-        x = self.base._quantile(
-            jnp.where(is_lower, tail, 1 - tail), jnp.where(is_lower, 1 - tail, tail)
-        )
+        x = self.base._quantile(*quantiles.both_tails(~is_lower, tail))
 
         def search() -> Array:
             ends = (jnp.broadcast_to(end, x.shape) for end in self._ends())
-            found = first_float(lambda x: _excess(self.base, levels, x) >= 0, *ends)
+            found = first_float(lambda x: quantiles.excess(self.base, levels, x) >= 0, *ends)
             return jnp.where(underflows, found, x)
 
         return jnp.clip(lax.cond(underflows.any(), search, lambda: x), *self._ends())
@@ -179,7 +177,7 @@ class Truncated(Distribution):
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         is_upper, tail = variates.folded_uniform(variates.words(key, shape, self._dtype))
-        lower, upper = jnp.where(is_upper, 1 - tail, tail), jnp.where(is_upper, tail, 1 - tail)
+        lower, upper = quantiles.both_tails(is_upper, tail)
         if not self.support.is_discrete:
             return self._point(lower, upper, is_draw=True)
         law = lax.stop_gradient(self)
@@ -187,7 +185,7 @@ class Truncated(Distribution):
 
         def is_reached(x: Array) -> Array:
             # A level that rounds onto a step of the cdf must not pick an empty class beside it.
-            excess = _excess(law.base, levels, x)
+            excess = quantiles.excess(law.base, levels, x)
             return jnp.where(is_upper, excess >= 0, excess > 0)
 
         low, high = (jnp.broadcast_to(end, shape) for end in law._ends())
@@ -212,13 +210,7 @@ class Truncated(Distribution):
         return jnp.clip(self.base.mode(), *self._ends())
 
 
-def _excess(law: Distribution, levels: tuple[Array, Array], x: Array) -> Array:
-    """A rising function of `x` that is zero where the smaller log tail has its level."""
-    lower, upper = law._guarded_log_tails(x)
-    return jnp.where(levels[0] <= levels[1], lower - levels[0], levels[1] - upper)
-
-
 def _equation(inputs: tuple[Truncated, Array, Array], x: Array) -> Array:
     """In the base's log tails, whose slopes stay accurate where its density underflows."""
     law, lower, upper = inputs
-    return _excess(law.base, law._base_levels(lower, upper), x)
+    return quantiles.excess(law.base, law._base_levels(lower, upper), x)
