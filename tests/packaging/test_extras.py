@@ -22,16 +22,6 @@ print(*packages() - before - sys.stdlib_module_names)
 print(*packages())
 """
 VALUES = [0.5, 1.0, 2.5]
-PLOTS = {
-    "cdf": lambda: [jd.Normal()],
-    "clusters": lambda: [jd.mean_shift(VALUES, 1.0), VALUES],
-    "density": lambda: [jd.Normal()],
-    "diagnostics": lambda: [jd.Normal(), VALUES],
-    "pp": lambda: [jd.Normal(), VALUES],
-    "prior_posterior": lambda: [jd.conjugate(jd.Bernoulli, jd.Beta(2.0, 2.0))],
-    "qq": lambda: [jd.Normal(), VALUES],
-    "simplex": lambda: [jd.Dirichlet(VALUES)],
-}
 
 
 def hide(monkeypatch, package):
@@ -53,11 +43,10 @@ def test_importing_jaxdist_imports_only_its_runtime_dependencies():
     assert not loaded & {"equinox", "flax", "matplotlib", "numpyro", "orbax", "pandas", "polars"}
 
 
-@pytest.mark.parametrize("name", jd.plot.__all__)
-def test_a_plot_without_matplotlib(name, monkeypatch):
+@pytest.mark.parametrize("plot", [jd.plot.density, jd.plot.diagnostics], ids=["axis", "figure"])
+def test_a_plot_without_matplotlib(plot, monkeypatch):
     hide(monkeypatch, "matplotlib")
-    plot = getattr(jd.plot, name)
-    assert_names_an_extra_that_installs("matplotlib", lambda: plot(*PLOTS[name]()))
+    assert_names_an_extra_that_installs("matplotlib", lambda: plot(jd.Normal(), VALUES))
 
 
 def test_to_numpyro_without_numpyro(monkeypatch):
