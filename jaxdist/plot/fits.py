@@ -52,7 +52,8 @@ def cdf(
     x = nodes(law, variable, window)
     if variable.is_discrete:
         x, style = np.union1d(x, window), {"drawstyle": "steps-post"} | style
-    ax.plot(x, evaluate(law.cdf, x), **{"label": type(law).__name__} | style)
+    style = {"label": type(law).__name__} | style
+    ax.plot(x, evaluate(law.cdf, x), **style)
     ax.set(ylabel="cumulative probability", ylim=(-0.03, 1.03))
     if variable.is_count:
         ax.locator_params("x", integer=True, steps=[1, 2, 5, 10])

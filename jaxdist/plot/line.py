@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxdist.core.distribution import Distribution
 from jaxdist.plot.inputs import Points
-from jaxdist.plot.window import Variable, Window, data_label
+from jaxdist.plot.window import FEW_COUNTS, Variable, Window, data_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +49,7 @@ def draw_law(
         line.set(linestyle="none", marker=style.get("marker", "o"))
         ax.vlines(x, 0, heights, colors=line.get_color(), linewidth=1)
     ax.update_datalim([(window[0], 0)])
-    line.sticky_edges.y.append(0)  # type: ignore[union-attr]
+    line.sticky_edges.y.append(0)
     ax.autoscale_view()
     ax.set_ylabel("probability" if variable.is_discrete else "density")
     if variable.is_count:
@@ -60,9 +60,12 @@ def draw_data(ax: Axes, points: Points, variable: Variable, window: Window, bins
     """Heights are shares of all the data, so they match the law however much is out of view."""
     values, shares = points.values, points.shares
     is_shown = (values >= window[0]) & (values <= window[1])
-    if variable.listed is not None:
+    is_few = variable.is_count and window[1] - window[0] <= FEW_COUNTS
+    is_few = is_few and bins is None and bool(is_shown.any()) and not (values % 1).any()
+    if is_few or variable.listed is not None:
         x, which = np.unique(values[is_shown], return_inverse=True)
-        width = 0.8 * min(np.diff(np.union1d(x, variable.listed)), default=1)
+        atoms = np.union1d(x, variable.atoms(window, _BLOCK))
+        width = 0.8 * min(np.diff(atoms), default=1)
         heights = np.bincount(which, shares[is_shown])
         ax.bar(x, heights, width, color="0.8", label=data_label(shares, is_shown))
         return
@@ -84,7 +87,7 @@ def _edges(values: np.ndarray, window: Window) -> np.ndarray:
     """Freedman and Diaconis's width, kept to a readable number of bins."""
     distinct = np.unique(values)
     if len(distinct) < 2:
-        return np.linspace(*window, _MOST_BINS + 1)
+        return np.linspace(*window, _FEWEST_BINS + 1)
     span = distinct[-1] - distinct[0]
     width = 2 * np.ptp(np.quantile(values, [0.25, 0.75])) / len(values) ** (1 / 3)
     # The rule alone merges the humps of data that has several.

@@ -49,8 +49,16 @@ def clusters(
     else:
         area = plane.dot_area(len(values))
         for rows, color, title in zip(members, colors, titles, strict=True):
-            ax.scatter(*rows.T, area, color, linewidths=0, label=title)
-        ax.scatter(*centers.T, 120, "black", marker="X", edgecolors="white", label="centres")
+            ax.scatter(rows[:, 0], rows[:, 1], area, color, linewidths=0, label=title)
+        ax.scatter(
+            centers[:, 0],
+            centers[:, 1],
+            120,
+            "black",
+            marker="X",
+            edgecolors="white",
+            label="centres",
+        )
     if names := inputs.column_names(data):
         ax.set(**{axis: names[i] for axis, i in zip(("xlabel", "ylabel"), shown, strict=False)})
     if len(found) <= _MOST_IN_LEGEND:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _REGION_MASSES = np.array([0.95, 0.8, 0.5])
+_NOTE = "50%, 80% and\n95% regions"
 _MOST_RINGS = 40  # Along an axis.
 _MANY_DOTS = 5000
 
@@ -37,21 +38,28 @@ def draw_regions(
     colors = [key.get_color()]
     for level in levels:
         ax.contourf(*surface, [level, 2 * top], colors=colors, alpha=0.12)
-    lines = ax.contour(
+    ax.contour(
         *surface,
         levels,
         colors=colors,
         linewidths=key.get_linewidth(),
         linestyles=key.get_linestyle(),
     )
-    labels = {level: f"{np.mean(at_draws >= level):.0%}" for level in levels}
-    ax.clabel(lines, fmt=labels, fontsize="small")
+    # Labels on the contours would hide small ones. A flat density has only its outline.
+    if len(levels) == len(_REGION_MASSES) and not _has_note(ax):
+        ax.text(0.02, 0.98, _NOTE, transform=ax.transAxes, va="top", size="small", color="0.4")
+
+
+def _has_note(ax: Axes) -> bool:
+    return any(text.get_text() == _NOTE for text in ax.texts)
 
 
 def draw_dots(ax: Axes, places: np.ndarray, shares: np.ndarray, label: str) -> None:
     """Their areas follow their weights."""
     areas = dot_area(len(places)) * shares / shares.mean()
-    dots = ax.scatter(*places.T, areas, "0.4", alpha=0.5, linewidths=0, label=label)
+    dots = ax.scatter(
+        places[:, 0], places[:, 1], areas, "0.5", alpha=0.4, linewidths=0, label=label
+    )
     dots.set_rasterized(len(places) > _MANY_DOTS)
 
 
@@ -61,7 +69,10 @@ def dot_area(count: int) -> float:
 
 def draw_legend(ax: Axes, num_dots: int) -> None:
     """Matplotlib's search for the best place is slow among many dots."""
-    legend = ax.legend(loc="upper right" if num_dots > _MANY_DOTS else "best")
+    if num_dots > _MANY_DOTS:
+        legend = ax.legend(loc="upper right")
+    else:
+        legend = ax.legend(loc="best", bbox_to_anchor=(0, 0, 1, 0.87) if _has_note(ax) else None)
     for handle in legend.legend_handles:
         if handle is not None and hasattr(handle, "set_sizes"):
             handle.set_sizes([30])
@@ -84,12 +95,13 @@ def draw_pair(
     if variables[0].is_discrete:
         _draw_masses(ax, law, variables, windows, shown, style)
         return
+    if shown is not None and len(shown[0]):
+        draw_dots(ax, *shown)
     # The margin lets a contour close around a support that ends at the window's edge.
     axes = [np.linspace(a - (b - a) / 30, b + (b - a) / 30, GRID_SIZE) for a, b in windows]
     grid = np.stack(np.meshgrid(*axes), -1)
-    draw_regions(ax, law, np.stack([v.draws for v in variables], -1), grid, grid, style)
-    if shown is not None and len(shown[0]):
-        draw_dots(ax, *shown)
+    draws = np.stack([v.draws for v in variables], -1)
+    draw_regions(ax, law, draws, grid, grid, style)
 
 
 def _draw_masses(
@@ -109,12 +121,13 @@ def _draw_masses(
         values, shares, label = shown
         seen, which = np.unique(values, axis=0, return_inverse=True)
         areas = unit * np.bincount(which.ravel(), shares)
-        ax.scatter(*seen.T, areas, "0.75", linewidths=0, label=label)
+        ax.scatter(seen[:, 0], seen[:, 1], areas, "0.75", linewidths=0, label=label)
     (key,) = ax.plot([], [], **style)
     key.set(linestyle="none", marker="o", fillstyle="none")
     has_mass = masses > masses.max() / 1000
     areas = unit * masses[has_mass]
-    ax.scatter(*atoms[has_mass].T, areas, facecolors="none", edgecolors=key.get_color())
+    x, y = atoms[has_mass].T
+    ax.scatter(x, y, areas, facecolors="none", edgecolors=key.get_color())
     ax.margins(0.12)
     if variables[0].is_count:
         ax.locator_params(integer=True)

@@ -59,11 +59,11 @@ def simplex(
                 name, corner, (0, rise), textcoords="offset points", ha="center", va="center"
             )
 
+    if points is not None:
+        plane.draw_dots(ax, points.values @ _CORNERS, points.shares, "data")
     draws = draws_of(law)
     grid = _grid_over(draws)
     plane.draw_regions(ax, law, draws, grid, grid @ _CORNERS, style)
-    if points is not None:
-        plane.draw_dots(ax, points.values @ _CORNERS, points.shares, "data")
     if "label" in style:
         ax.legend(loc="upper right")
     ax.set(aspect="equal", xlim=(-0.08, 1.08), ylim=(-0.08, 0.95))

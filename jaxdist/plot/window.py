@@ -15,7 +15,7 @@ GRID_SIZE = 160
 NUM_DRAWS = GRID_SIZE**2
 _LEVELS = 1 / (1 + np.exp(-np.linspace(-7, 7, 57)))  # From 0.1% to 99.9%, closest in the tails.
 _FAINTEST = 0.01  # Of the mean density between the quartiles.
-_FEW_COUNTS = 30
+FEW_COUNTS = 30
 
 Window = tuple[float, float]
 
@@ -31,6 +31,7 @@ class Variable(NamedTuple):
     high: float = np.inf
     is_count: bool = False
     listed: np.ndarray | None = None  # A table's values.
+    tail: float = 0.0  # The most that a window may leave out on a side.
 
     @property
     def is_discrete(self) -> bool:
@@ -41,20 +42,25 @@ class Variable(NamedTuple):
         low, high = self._visible()
         if values is None:
             return low, high
-        first, last = np.quantile(values, [0.025, 0.975], weights=shares, method="inverted_cdf")
+        levels = [self.tail, 1 - self.tail]
+        first, last = np.quantile(values, levels, weights=shares, method="inverted_cdf")
         low, high = min(low, first), max(high, last)
-        near = values[abs(values - (low + high) / 2) <= high - low]
-        return near.min(initial=low), near.max(initial=high)
+        # A tail of the data is worth more room only if all of it then fits.
+        least, most, reach = values.min(), values.max(), (high - low) / 2
+        return (
+            least if 0 < low - least <= reach else low,
+            most if 0 < most - high <= reach else high,
+        )
 
     def _visible(self) -> Window:
         if self.listed is not None:
             return self.listed.min(), self.listed.max()
-        if self.is_count and self.high - self.low <= _FEW_COUNTS:
+        if self.is_count and self.high - self.low <= FEW_COUNTS:
             return self.low, self.high
         cuts = np.quantile(self.draws, _LEVELS)
         spread = np.ptp(np.quantile(self.draws, [0.25, 0.75])) + self.is_count
         is_seen = np.diff(_LEVELS) * 2 * spread >= _FAINTEST * np.diff(cuts)
-        is_seen |= (_LEVELS[1:] > 0.05) & (_LEVELS[:-1] < 0.95)
+        is_seen |= (_LEVELS[1:] > self.tail) & (_LEVELS[:-1] < 1 - self.tail)
         low, high = cuts[:-1][is_seen][0], cuts[1:][is_seen][-1]
         span = high - low or (1.0 if self.is_count else abs(low) / 1000 or 1.0)
         low = self.low if low - self.low < span / 4 else low - span / 20
@@ -84,10 +90,12 @@ def variables_of(law: Distribution) -> list[Variable]:
     box = entry_interval(support)
     ends = (-np.inf, np.inf) if box is None else (box.low, box.high)
     lows, highs = (np.broadcast_to(np.asarray(end, float), len(columns)) for end in ends)
-    return [Variable(*own, support.is_discrete) for own in zip(columns, lows, highs, strict=True)]
+    tail = 0.01 if law.event_shape else 0.05  # A pair needs room for its outermost contour.
+    entries = zip(columns, lows, highs, strict=True)
+    return [Variable(*own, support.is_discrete, tail=tail) for own in entries]
 
 
 def data_label(shares: np.ndarray, is_shown: np.ndarray) -> str:
     """It owns up to what the window leaves out."""
     hidden = 100 * shares[~is_shown].sum()
-    return f"data ({float(f'{hidden:.2g}'):g}% out of view)" if hidden else "data"
+    return f"data, {float(f'{hidden:.2g}'):g}%\nout of view" if hidden else "data"
