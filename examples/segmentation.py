@@ -1,6 +1,6 @@
 """Segment a photograph by the modes of its 273,280 pixels' colours.
 
-The photograph, flower.jpg, comes with scikit-learn (CC BY 2.0, by the Flickr user vultilion).
+The photograph, flower.jpg, comes with scikit-learn (CC BY 2.0, by danielbuechele on Flickr).
 Run: python examples/segmentation.py [plot.png]
 """
 
