@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 4)  # For the tests of sharding.
 _TESTS_RUN = itertools.count()
 
 

@@ -44,7 +44,9 @@ class Tiling(NamedTuple):
         widths = [(0, 0)] * (x.ndim + 1)
         widths[axis + 1] = (0, self.num_tiles * self.run - local)
         x = jnp.pad(x.reshape(*before, self.shards, local, *after), widths, padding)
-        x = jnp.moveaxis(x.reshape(*before, self.shards, self.num_tiles, self.run, *after), axis + 1, 0)
+        x = jnp.moveaxis(
+            x.reshape(*before, self.shards, self.num_tiles, self.run, *after), axis + 1, 0
+        )
         return x.reshape(self.num_tiles, *before, self.shards * self.run, *after)
 
     def join(self, tiles: Array) -> Array:

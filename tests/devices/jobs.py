@@ -1,5 +1,6 @@
-"""Jobs on sharded arrays. The tests run them in processes that have several CPU devices."""
+"""Jobs on sharded arrays, and their answers on one device."""
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -85,9 +86,26 @@ def largest_collective(program):
     return max((math.prod(map(int, filter(None, s.split(",")))) for s in shapes), default=0)
 
 
+def cpu_mesh(axis_type):
+    devices = jax.devices("cpu")
+    return jax.make_mesh((len(devices),), ("d",), (AxisType[axis_type],), devices=devices)
+
+
 def placed(job, axis_type):
-    mesh = jax.make_mesh((jax.device_count(),), ("d",), (AxisType[axis_type],))
+    mesh = cpu_mesh(axis_type)
     return {
         name: jax.make_array_from_callback(x.shape, NamedSharding(mesh, spec), x.__getitem__)
         for name, (x, spec) in job.arguments.items()
     }
+
+
+@functools.cache
+def on_one_device(name):
+    arguments = {key: x for key, (x, _) in JOBS[name].arguments.items()}
+    return jax.tree.leaves(jax.jit(JOBS[name].function)(**arguments))
+
+
+def assert_same_answer(name, leaves):
+    for got, want in zip(leaves, on_one_device(name), strict=True):
+        assert np.isfinite(want).all()
+        np.testing.assert_allclose(got, want, rtol=2e-5, atol=2e-5)

@@ -1,8 +1,4 @@
-"""A fit under jit, vmap and grad, and on sharded data."""
-
-import os
-import subprocess
-import sys
+"""A fit under jit, vmap and grad."""
 
 import jax
 import jax.numpy as jnp
@@ -82,35 +78,3 @@ def test_at_the_normal_limit_student_has_the_normal_derivatives():
     np.testing.assert_array_equal(slopes["df"], 0)
     np.testing.assert_allclose(slopes["loc"], 1 / 21, rtol=1e-4)
     np.testing.assert_allclose(slopes["scale"], stats.zscore(x) / 21, atol=1e-5)
-
-
-SHARDED = """
-import re
-import jax, numpy as np, jaxdist as jd
-from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
-
-x = np.random.default_rng(0).gamma(3, size=(2048, 256)).astype(np.float32)
-codes = np.arange(2048) % 3
-for family, spec, axis_type, groups in [
-    (jd.Weibull, P(None, "d"), AxisType.Explicit, None),
-    (jd.StudentT, P("d"), AxisType.Auto, None),
-    (jd.Gamma, P("d"), AxisType.Explicit, codes),
-]:
-    mesh = jax.make_mesh((4,), ("d",), (axis_type,))
-    fit = jax.jit(lambda x: jd.fit(family, x, groups=groups).log_likelihood)
-    sharded = jax.device_put(x, NamedSharding(mesh, spec))
-    compiled = fit.lower(sharded).compile()
-    np.testing.assert_allclose(compiled(sharded), fit(x), rtol=1e-5)
-    collectives = re.findall(r"= (.*) (?:all-[a-z-]+|collective-permute)\\(", compiled.as_text())
-    shapes = re.findall(r"\\[([\\d,]+)\\]", " ".join(collectives))
-    largest = max((np.prod([int(n) for n in shape.split(",")]) for shape in shapes), default=0)
-    assert largest <= x.size // 64, (family, largest)
-"""
-
-
-def test_sharded_data_gives_the_same_fit_and_stays_where_it_is():
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    run = subprocess.run(
-        [sys.executable, "-c", SHARDED], env=environment, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stderr
