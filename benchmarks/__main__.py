@@ -1,14 +1,45 @@
-"""Run every benchmark, or those that are named: python -m benchmarks [fits mixtures ...]"""
+"""Time jaxdist beside its peers on the default device: python -m benchmarks [fits mixtures ...]"""
 
+import argparse
 import importlib
+import os
 import sys
+import warnings
+from pathlib import Path
 
-from benchmarks.harness import report
+import jax
 
-SUITES = ("fits", "mixtures", "samplers", "densities", "updates", "nonparametric")
+from benchmarks import report
+from benchmarks.harness import measure
+from benchmarks.sizes import SIZES
 
-names = sys.argv[1:] or SUITES
-if unknown := [name for name in names if name not in SUITES]:
-    sys.exit(f"There is no benchmark {unknown[0]!r}. Choose from: {', '.join(SUITES)}.")
-modules = (importlib.import_module(f"benchmarks.{name}") for name in names)
-sys.exit(report(row for module in modules for row in module.comparisons()))
+SUITES = ("fits", "mixtures", "samplers", "densities", "updates", "nonparametric", "scaling")
+
+
+def main():
+    # JAX would take three quarters of a GPU's memory, and leave PyTorch too little.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # A cached program would shorten the first call.
+    jax.config.update("jax_enable_compilation_cache", False)
+    # Peers warn about their optimizers, and EM is stopped early on purpose.
+    warnings.simplefilter("ignore")
+
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")
+    default = "cpu" if jax.default_backend() == "cpu" else "accelerator"
+    parser.add_argument("--sizes", choices=SIZES, default=default)
+    parser.add_argument("--shrink", type=int, default=1, help="divide the sizes, for a quick try")
+    parser.add_argument("--output", type=Path, default="build/benchmarks", help="a folder")
+    options = parser.parse_args()
+    if unknown := [name for name in options.suites if name not in SUITES]:
+        parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+
+    sizes = SIZES[options.sizes].shrunk(options.shrink)
+    has_targets = default == "cpu" and sizes == SIZES["cpu"]
+    suites = (importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES)
+    results = (measure(work, has_targets) for suite in suites for work in suite.works(sizes))
+    return report.write(results, options.output)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,47 +1,68 @@
-"""Gamma quantiles and log densities: a million, each with its own parameter."""
+"""Log densities, tails and quantiles, each with its own parameters."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-import numpyro.distributions as npd
 from scipy import special, stats
-from tensorflow_probability.substrates.jax import distributions as tfd
 
 import jaxdist as jd
-from benchmarks.harness import Comparison, median_seconds
-from benchmarks.samplers import SIZE, log_uniform
+from benchmarks import floors
+from benchmarks.fits import TFP
+from benchmarks.harness import Peer, Work
+from benchmarks.samplers import first, gamma, log_uniform, tfp
+
+MOST_FOR_SCIPY = 200_000
 
 
-def compiled(function, *arguments):
-    function, arguments = jax.jit(function), [jnp.asarray(x, jnp.float32) for x in arguments]
-    return lambda: function(*arguments)
+def elementwise(name, function, arguments, exact, *peers, target=None, offset=0.0):
+    """`exact` is SciPy's function, which is both a peer and the oracle."""
+    few = first(MOST_FOR_SCIPY, *arguments)
+
+    def check(answer):
+        want = exact(*few)
+        error = (abs(first(len(want), answer)[0] - want) / (offset + abs(want))).max()
+        return f"{'scaled' if offset else 'relative'} error {error:.0e}", error < 3e-5
+
+    share = few[0].size / arguments[0].size
+    peers = [
+        *(Peer(peer, floors.compiled(f, *arguments), needs) for peer, f, needs in peers),
+        Peer("SciPy", functools.partial(exact, *few), share=share),
+    ]
+    peers = [peer._replace(target=target) for peer in peers]
+    name = f"{name}, {arguments[0].size:,}"
+    return Work(name, jax.jit(function), arguments, peers, floors.one_map(*arguments), check)
 
 
-def compare(work, runs, want, scale, target, repeats):
-    errors = {name: np.nanmax(abs(np.asarray(run()) - want) / scale) for name, run in runs.items()}
-    seconds = dict(zip(runs, median_seconds(*runs.values(), repeats=repeats), strict=True))
-    own, own_error = seconds.pop("jaxdist"), errors["jaxdist"]
-    for peer, time in seconds.items():
-        check = f"largest relative error {own_error:.1e}, and {peer}'s {errors[peer]:.1e}"
-        yield Comparison(work, own, peer, time, target, check, own_error < 3e-5)
+def in_numpyro(a, x):
+    from numpyro.distributions import Gamma
+
+    return Gamma(a, 1.0).log_prob(x)
 
 
-def comparisons():
-    rng, a = np.random.default_rng(1), log_uniform(0.2, 50)
-    q = rng.uniform(1e-4, 1, SIZE).astype(np.float32).astype(float)
-    runs = {
-        "jaxdist": compiled(lambda a, q: jd.Gamma(a, 1.0).icdf(q), a, q),
-        "SciPy": lambda: special.gammaincinv(a, q),
-        "TFP": compiled(lambda a, q: tfd.Gamma(a, 1.0).quantile(q), a, q),
-    }
-    x = special.gammaincinv(a, q)
-    yield from compare("Gamma quantiles", runs, x, x, 2, 5)
-
-    x = x.astype(np.float32).astype(float)
-    laws = {"jaxdist": jd.Gamma, "NumPyro": npd.Gamma, "TFP": tfd.Gamma}
-    runs = {
-        name: compiled(lambda a, x, law=law: law(a, 1.0).log_prob(x), a, x)
-        for name, law in laws.items()
-    }
-    want = stats.gamma.logpdf(x, a)
-    yield from compare("Gamma log_prob", runs, want, 1 + abs(want), 0.8, 101)
+def works(sizes):
+    a, b = (log_uniform(seed, sizes.draws, 0.2, 50) for seed in (1, 2))
+    x, y = gamma(jax.random.key(3), a), gamma(jax.random.key(4), b)
+    q = jax.random.uniform(jax.random.key(5), sizes.draws, minval=1e-4)
+    yield elementwise(
+        "Gamma log_prob",
+        lambda a, x: jd.Gamma(a, 1.0).log_prob(x),
+        (a, x),
+        lambda a, x: stats.gamma.logpdf(x, a),
+        ("NumPyro", in_numpyro, "numpyro"),
+        ("TFP", lambda a, x: tfp().Gamma(a, 1.0).log_prob(x), TFP),
+        target=0.8,
+        offset=1.0,
+    )
+    yield elementwise(
+        "Gamma quantiles",
+        lambda a, q: jd.Gamma(a, 1.0).icdf(q),
+        (a, q),
+        special.gammaincinv,
+        ("TFP", lambda a, q: tfp().Gamma(a, 1.0).quantile(q), TFP),
+        target=2,
+    )
+    for name, arguments in [("gammainc", (a, x)), ("betainc", (a, b, jnp.minimum(x / (x + y), 1)))]:
+        ours, theirs, exact = (getattr(m, name) for m in (jd.special, jax.scipy.special, special))
+        yield elementwise(name, ours, arguments, exact, ("jax.scipy", theirs, "jax.scipy"))
+    yield elementwise("betaincinv", jd.special.betaincinv, (a, b, q), special.betaincinv)

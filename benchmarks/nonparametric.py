@@ -1,89 +1,125 @@
-"""Kernel density estimates and mean shift, beside SciPy, scikit-learn, KeOps and KDEpy."""
+"""Density estimates and mean shift, beside SciPy, scikit-learn, KeOps, KDEpy and PyTorch."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy import spatial, special, stats
-from sklearn import cluster, neighbors
 
 import jaxdist as jd
-from benchmarks.harness import Comparison, median_seconds
+from benchmarks import floors, with_torch
+from benchmarks.harness import Peer, Work
 
-NUM_POINTS = 16_384
-# The slow peers are timed on this share of the queries.
-SLICE = 16
+# The slow peers are timed on this many queries, and PyTorch on the second number.
+FEW, MOST_FOR_TORCH = 512, 16_384
+NUM_CHECKED = 64
 
 
-def exact_sum(d, target):
-    from pykeops.numpy import LazyTensor
-
-    data, x = np.random.default_rng(d).normal(size=(2, NUM_POINTS, d)).astype(np.float32)
-    h, few, on_device = NUM_POINTS ** (-1 / (d + 4)), x[::SLICE], jnp.asarray([data, x])
+def host_peers(data, x, h, target):
+    few = x[:FEW]
 
     def keops():
+        from pykeops.numpy import LazyTensor
+
         gaps = LazyTensor(x[:, None] / np.float32(h)) - LazyTensor(data[None] / np.float32(h))
         return (-0.5 * gaps.sqnorm2()).logsumexp(1)
 
-    in_jax = jax.jit(lambda data, x: jax.scipy.stats.gaussian_kde(data.T).logpdf(x.T))
-    sliced = {
-        "jax.scipy": lambda: in_jax(data, few),
-        "SciPy": lambda: stats.gaussian_kde(data.T).pdf(few.T),
-        "scikit-learn": lambda: neighbors.KernelDensity(bandwidth=h).fit(data).score_samples(few),
-    }
-    peers = dict(
-        zip(sliced, SLICE * np.array(median_seconds(*sliced.values(), repeats=3)), strict=True)
-    )
-    data_, x_ = on_device
-    seconds, matrix_seconds, peers["KeOps"] = median_seconds(
-        lambda: jd.KDE(data_, h).log_prob(x_), lambda: jd.KDE(data_).log_prob(x_), keops
-    )
+    def scikit_learn():
+        from sklearn.neighbors import KernelDensity
 
-    squares = spatial.distance.cdist(few, data, "sqeuclidean") / h**2
-    exact = (
-        special.logsumexp(-squares / 2, 1) - np.log(NUM_POINTS) - d / 2 * np.log(2 * np.pi * h**2)
+        return KernelDensity(bandwidth=h).fit(data).score_samples(few)
+
+    sliced = functools.partial(Peer, share=len(few) / len(x), target=target)
+    in_jax = jax.jit(lambda data, x: jax.scipy.stats.gaussian_kde(data.T).logpdf(x.T))
+    yield Peer("KeOps", keops, "pykeops.numpy", target=target)
+    yield sliced("jax.scipy", lambda: in_jax(data, few))
+    yield sliced("SciPy", lambda: stats.gaussian_kde(data.T).pdf(few.T))
+    yield sliced("scikit-learn", scikit_learn, "sklearn.neighbors")
+
+
+def exact_sum(sizes, d, target):
+    n = sizes.kde_points
+    data, x = np.random.default_rng(d).normal(size=(2, n, d)).astype(np.float32)
+    h, few = n ** (-1 / (d + 4)), x[:MOST_FOR_TORCH]
+
+    def check(log_density):
+        squares = spatial.distance.cdist(x[:NUM_CHECKED], data, "sqeuclidean") / h**2
+        exact = special.logsumexp(-squares / 2, 1) - np.log(n) - d / 2 * np.log(2 * np.pi * h**2)
+        error = abs(log_density[:NUM_CHECKED] - exact).max()
+        return f"log density within {error:.0e}", error < 1e-4
+
+    in_torch = with_torch.peer(with_torch.kde, data / h, few / h, share=len(few) / n)
+    return Work(
+        f"Gaussian KDE, {n:,} by {n:,} in {d} dimensions",
+        lambda data, x: jd.KDE(data, h).log_prob(x),
+        (jnp.asarray(data), jnp.asarray(x)),
+        [*(host_peers(data, x, h, target) if sizes.has_host_peers else ()), in_torch],
+        floors.exponentials(n * n),
+        check,
     )
-    error = abs(jd.KDE(data, h).log_prob(x)[::SLICE] - exact).max()
-    work = f"Gaussian KDE, {NUM_POINTS:,} by {NUM_POINTS:,} in {d} dimensions"
-    check = f"log density within {error:.0e}; {matrix_seconds * 1e3:.0f} ms with Scott's matrix"
-    for peer, time in peers.items():
-        yield Comparison(work, seconds, peer, time, target, check, error < 1e-4)
 
 
 def grid():
-    from KDEpy import FFTKDE
-
     data, h = np.random.default_rng(0).normal(size=1_000_000).astype(np.float32), 0.07
     on_device, in_double = jnp.asarray(data), data.astype(float)
-    seconds, peer_seconds = median_seconds(
-        lambda: jd.KDE(on_device, h).grid(1024),
-        lambda: FFTKDE(bw=h).fit(in_double).evaluate(1024),
-        repeats=31,
+
+    def kdepy():
+        from KDEpy import FFTKDE
+
+        return FFTKDE(bw=h).fit(in_double).evaluate(1024)
+
+    def check(answer):
+        (axis,), density = answer
+        exact = np.array([stats.norm.pdf(in_double, x, h).mean() for x in np.asarray(axis[::16])])
+        error = abs(density[::16] - exact).max() / exact.max()
+        return f"within {error:.0e} of the exact peak", error < 1e-4
+
+    return Work(
+        "KDE of 1,000,000 points on a grid of 1,024",
+        lambda data: jd.KDE(data, h).grid(1024),
+        (on_device,),
+        [Peer("KDEpy's FFTKDE", kdepy, "KDEpy", target=1)],
+        floors.one_pass(on_device),
+        check,
     )
-    (axis,), density = jd.KDE(data, h).grid(1024)
-    exact = np.array([stats.norm.pdf(in_double, x, h).mean() for x in np.asarray(axis[::16])])
-    error = abs(density[::16] - exact).max() / exact.max()
-    work, check = "A million points onto a grid of 1,024", f"within {error:.0e} of the exact peak"
-    return Comparison(work, seconds, "KDEpy's FFTKDE", peer_seconds, 1, check, error < 1e-4)
 
 
-def flat_window():
-    rng = np.random.default_rng(0)
+def flat_window(sizes):
+    n, h, rng = sizes.shift_points, 2.0, np.random.default_rng(0)
     centres = 8 * np.stack(np.divmod(np.arange(8), 3), 1)
-    data = np.float32(centres[rng.integers(8, size=5_000)] + rng.normal(size=(5_000, 2)))
-    peer = cluster.MeanShift(bandwidth=2.0)
-    (seconds,) = median_seconds(lambda: jd.mean_shift(data, 2.0, kernel="epanechnikov"))
-    (peer_seconds,) = median_seconds(lambda: peer.fit(data).labels_, repeats=2)
-    ours = np.asarray(jd.mean_shift(data, 2.0, kernel="epanechnikov").centers)
-    # The two rank nearby fixed points differently: by density here, and by count there.
-    error = spatial.distance.cdist(ours, peer.cluster_centers_).min(1).max() / 2.0
-    check = f"{len(ours)} centres, within {error:.0e} bandwidths of the peer's"
-    is_right = len(ours) == len(peer.cluster_centers_) and error < 0.05
-    work = "Flat-window mean shift from 5,000 points"
-    return Comparison(work, seconds, "scikit-learn", peer_seconds, 30, check, is_right)
+    data = np.float32(centres[rng.integers(8, size=n)] + rng.normal(size=(n, 2)))
+    shift, few = functools.partial(jd.mean_shift, kernel="epanechnikov"), data[:MOST_FOR_TORCH]
+
+    def scikit_learn():
+        from sklearn.cluster import MeanShift
+
+        return MeanShift(bandwidth=h).fit(data).labels_
+
+    def check(result):
+        """A mode is the mean of the points in its own window."""
+        modes = np.asarray(result.centers, float)
+        is_near = spatial.distance.cdist(modes, data) <= h
+        error = abs(is_near @ data.astype(float) / is_near.sum(1)[:, None] - modes).max() / h
+        finding = f"{len(modes)} centres, within {error:.0e} bandwidths of their windows' means"
+        return finding, len(modes) == len(centres) and error < 0.01
+
+    peers = [with_torch.peer(with_torch.flat_window, data / h, few / h, share=len(few) / n)]
+    if sizes.has_host_peers:
+        peers.append(Peer("scikit-learn", scikit_learn, "sklearn.cluster", target=30))
+    return Work(
+        f"Flat-window mean shift from {n:,} points",
+        lambda data: shift(data, h, max_clusters=len(centres)),
+        (data,),
+        peers,
+        floors.exponentials(n * n)._replace(name="an exponential for each pair"),
+        check,
+        run=lambda: shift(data, h),
+    )
 
 
-def comparisons():
-    yield from exact_sum(2, 10)
-    yield from exact_sum(16, 8)
+def works(sizes):
+    yield exact_sum(sizes, 2, 10)
+    yield exact_sum(sizes, 16, 8)
     yield grid()
-    yield flat_window()
+    yield flat_window(sizes)

@@ -1,13 +1,13 @@
-"""One conjugate update of ten million values, beside a plain sum of the same statistics."""
+"""One conjugate update, beside a plain sum of the same statistics."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import jaxdist as jd
-from benchmarks.harness import Comparison, median_seconds
-
-SIZE = 10_000_000
+from benchmarks import floors
+from benchmarks.fits import draw
+from benchmarks.harness import Peer, Work
 
 
 def cases():
@@ -41,28 +41,30 @@ def with_base_measure(law, x):
     return plain_sums(law, x), jax.scipy.special.gammaln(counts + 1).sum()
 
 
-def compare(law, prior, known):
-    x = law.sample(jax.random.key(0), SIZE // int(np.prod(law.event_shape))).astype(float)
+@jax.jit
+def update(model, x):
+    return model.update(x)
+
+
+def work(size, law, prior, known):
+    rows = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (size // 100, *leaf.shape)), law)
+    x = draw(rows, 100 // int(np.prod(law.event_shape))).reshape(-1, *law.event_shape).astype(float)
     model = jd.conjugate(type(law), prior, fixed={name: law[name] for name in known})
-    peers = {"a plain sum of the statistics": plain_sums}
+    peers = [Peer("a plain sum of the statistics", lambda: plain_sums(law, x), target=1 / 3)]
     if isinstance(law, jd.Poisson | jd.Binomial | jd.Multinomial):
-        peers = {"without log factorials": plain_sums, "a sum with them": with_base_measure}
-    runs = (lambda peer=peer: peer(law, x) for peer in peers.values())
-    compiled = jax.jit(lambda model, x: model.update(x))
-    seconds, eager_seconds, *peer_seconds = median_seconds(
-        lambda: compiled(model, x), lambda: model.update(x), *runs, repeats=15
-    )
-    fitted, exact = model.update(x).map(), np.asarray(x, float)
-    name = "stddev" if "loc" in known else "mean"
-    error = abs(getattr(fitted, name)() - (exact.std(0) if "loc" in known else exact.mean(0))).max()
-    work = f"Update of {type(law).__name__} under {type(prior).__name__}"
-    for peer, time in zip(peers, peer_seconds, strict=True):
-        ratios = f"{seconds / time:.1f} times the peer, and {eager_seconds / time:.1f} outside jit"
-        check = f"{ratios}; the MAP's {name} is within {error:.0e}"
-        target = None if peer.startswith("without") else 1 / 3
-        yield Comparison(work, seconds, peer, time, target, check, error < 1e-4)
+        whole = Peer(
+            "the same with log factorials", lambda: with_base_measure(law, x), target=1 / 3
+        )
+        peers = [peers[0]._replace(target=None), whole]
+
+    def check(updated):
+        name, moment = ("stddev", np.std) if "loc" in known else ("mean", np.mean)
+        error = abs(getattr(updated.map(), name)() - moment(np.asarray(x), 0, float)).max()
+        return f"the MAP's {name} is within {error:.0e}", error < 1e-4
+
+    name = f"Update of {type(law).__name__} under {type(prior).__name__}, {x.size:,} values"
+    return Work(name, update, (model, x), peers, floors.one_pass(x), check)
 
 
-def comparisons():
-    for case in cases():
-        yield from compare(*case)
+def works(sizes):
+    return (work(sizes.update_values, *case) for case in cases())

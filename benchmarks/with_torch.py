@@ -1,0 +1,77 @@
+"""The same work as a PyTorch user would write it, on the GPU if PyTorch has one."""
+
+import functools
+
+import numpy as np
+
+from benchmarks.harness import Peer
+from jaxdist.special.platform import by_platform
+
+
+def peer(function, *arrays, **options):
+    """`function` takes the torch module and then the arrays, which are moved over only once."""
+
+    @functools.cache
+    def prepare():
+        import torch
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        return torch, [torch.tensor(np.asarray(x), device=device) for x in arrays]
+
+    def run():
+        torch, tensors = prepare()
+        answer = function(torch, *tensors)
+        if answer.is_cuda:
+            torch.cuda.synchronize()
+        return answer
+
+    return Peer("PyTorch", run, "torch", prepare=prepare, **options)
+
+
+def blocks(queries, data):
+    return queries.split(max(by_platform(cpu=2**20, accelerator=2**28) // len(data), 1))
+
+
+def gamma(torch, a):
+    return torch.distributions.Gamma(a, 1.0, validate_args=False).rsample()
+
+
+def gamma_gradient(torch, a):
+    a = a.detach().requires_grad_()
+    return torch.autograd.grad(gamma(torch, a).sum(), a)[0]
+
+
+def poisson(torch, rate):
+    return torch.poisson(rate)
+
+
+def kde(torch, data, x):
+    """Both come in units of the bandwidth."""
+    return torch.cat([(torch.cdist(q, data) ** 2 * -0.5).logsumexp(1) for q in blocks(x, data)])
+
+
+def flat_window(torch, data, seeds):
+    """Both come in units of the bandwidth. The modes are left unmerged."""
+
+    def climb(x):
+        for _ in range(300):
+            is_near = (torch.cdist(x, data) <= 1).float()
+            x, before = is_near @ data / is_near.sum(1, keepdim=True), x
+            if (x - before).norm(dim=1).max() < 1e-3:
+                break
+        return x
+
+    return torch.cat([climb(x) for x in blocks(seeds, data)])
+
+
+def em(num_steps, torch, x, weights, means, covariances):
+    for _ in range(num_steps):
+        whiten = torch.linalg.inv(torch.linalg.cholesky(covariances))
+        squares = ((x - means[:, None]) @ whiten.mT).square().sum(-1)
+        offsets = weights.log() + whiten.diagonal(dim1=1, dim2=2).log().sum(1)
+        shares = (offsets[:, None] - squares / 2).softmax(0)
+        counts = shares.sum(1)
+        weights, means = counts / len(x), shares @ x / counts[:, None]
+        gaps = x - means[:, None]
+        covariances = (shares[..., None] * gaps).mT @ gaps / counts[:, None, None]
+    return means
