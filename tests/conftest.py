@@ -1,6 +1,9 @@
 """Every test runs with strict rank promotion. Those that ask for `dtype` run in both precisions."""
 
+import gc
 import itertools
+import os
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -8,7 +11,30 @@ import pytest
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)  # For the tests of sharding.
+
+QUICK_COMPILER = [
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    *(["--xla_cpu_use_fusion_emitters=false"] if jax.__version_info__ < (0, 11) else []),
+]
+MOST_MAPPINGS = 35_000
 _TESTS_RUN = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick-compile",
+        action="store_true",
+        help="turn off the optimization of machine code, which takes most of the tests' time",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("quick_compile"):
+        os.environ["XLA_FLAGS"] = " ".join([*QUICK_COMPILER, os.environ.get("XLA_FLAGS", "")])
+    # Tracing makes millions of objects that stay alive, and each collection walks over them.
+    gc.set_threshold(200_000, 50, 50)
 
 
 @pytest.fixture(params=[np.float32, np.float64], ids=["float32", "float64"])
@@ -21,5 +47,8 @@ def dtype(request):
 def few_compiled_programs():
     """Each maps memory of its own, and Linux allows a process only 65,530 mappings."""
     yield
-    if next(_TESTS_RUN) % 40 == 39:
-        jax.clear_caches()
+    if next(_TESTS_RUN) % 5 == 0:
+        mappings = sum(path.read_bytes().count(b"\n") for path in Path("/proc/self").glob("maps"))
+        if mappings > MOST_MAPPINGS:
+            jax.clear_caches()
+            gc.collect()

@@ -94,7 +94,7 @@ def test_each_kind_of_fault_is_seen():
 
     assert len(faults(lambda x: x @ x.T, VALUES)) == 2
     # JAX cannot lower a callback for a device that is absent. With the device, it is listed.
-    with pytest.raises((ValueError, AssertionError), match="lowering platform|callback"):
+    with pytest.raises((ValueError, AssertionError), match=r"lowering platform|callback"):
         assert faults(callback, VALUES) == []
     with jax.enable_x64():
         assert faults(lambda x: x.astype(float), VALUES)
