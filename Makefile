@@ -1,25 +1,42 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist loadgroup
+# Optimized machine code rounds differently, so the tests of precision run on it too.
+NUMERICS := tests/test_accuracy.py tests/test_known_answers.py tests/special tests/*/test_precision.py
 
-.PHONY: test lint demo bench
+.PHONY: test test-numerics test-optimized lint docs check-install demo bench
 
-test: .venv/dev.installed
-	$(BIN)/pytest -q -n auto --dist loadgroup
+test: $(VENV)/dev.installed
+	$(PYTEST) --quick-compile
 
-lint: .venv/dev.installed
+test-numerics: $(VENV)/dev.installed
+	$(PYTEST) $(NUMERICS)
+
+test-optimized: $(VENV)/dev.installed
+	$(PYTEST)
+
+lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
-demo: .venv/demo.installed
+docs: $(VENV)/docs.installed
+	$(BIN)/mkdocs build --strict
+
+check-install: $(VENV)/dev.installed
+	PYTHON=$(BIN)/python tools/check_install.sh
+
+demo: $(VENV)/demo.installed
 	$(BIN)/python examples/flights.py
 
-bench: .venv/bench.installed
+bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/%.installed: pyproject.toml | $(BIN)/pip
+$(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -1,6 +1,7 @@
 """Read and check the arguments of a fit on the host, before anything is compiled."""
 
 import dataclasses
+import functools
 import math
 import operator
 from collections.abc import Callable, Mapping
@@ -150,6 +151,7 @@ def _read_function(
     return dataclasses.replace(layout, is_joint=is_joint), arrays
 
 
+@functools.lru_cache
 def _example(layout: Layout) -> dict[str, Any]:
     """The shapes of one data set's leaves."""
 
