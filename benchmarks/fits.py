@@ -82,7 +82,7 @@ def student(sizes):
         f"Student fits, {sizes.data_sets:,} of {NUM_VALUES:,} values",
         functools.partial(jd.fit, jd.StudentT),
         (data,),
-        [in_scipy, with_lbfgs(recipe.student, data)],
+        [*([in_scipy] if sizes.has_host_peers else []), with_lbfgs(recipe.student, data)],
         floors.one_pass(data),
         functools.partial(check_student, data_sets, ...),
     )
@@ -157,11 +157,12 @@ def censored_weibull(sizes):
         ]
         return verdict(np.asarray(result.converged), np.max(gaps))
 
+    peer = Peer("SciPy on CensoredData", in_scipy, share=len(few) / sizes.data_sets, target=1000)
     return Work(
         f"Weibull fits, {sizes.data_sets:,} of {NUM_VALUES:,}, {flags.mean():.0%} right-censored",
         functools.partial(jd.fit, jd.Weibull),
         (jd.Censored.right(times, flags),),
-        [Peer("SciPy on CensoredData", in_scipy, share=len(few) / sizes.data_sets, target=1000)],
+        [peer] if sizes.has_host_peers else [],
         floors.one_pass(times),
         check,
     )

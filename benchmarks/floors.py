@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from benchmarks.harness import Peer
 from jaxdist.special.platform import by_platform
 
-CHAIN = 8
+PER_VALUE = 8
 
 
 def compiled(function, *arguments):
@@ -23,12 +23,10 @@ def one_map(*arrays):
 
 
 def exponentials(count):
-    """Each value goes through several, so that memory is not what is timed."""
+    """Each value gives several, so that memory is not what is timed."""
 
-    def chain(x):
-        for _ in range(CHAIN):
-            x = jnp.exp(-x)
-        return x
+    def several(x):
+        return sum(jnp.exp(x - k) for k in range(PER_VALUE))
 
     x = jnp.linspace(0, 1, by_platform(cpu=2**20, accelerator=2**27))
-    return Peer("its exponentials", compiled(chain, x), share=CHAIN * x.size / count)
+    return Peer("its exponentials", compiled(several, x), share=PER_VALUE * x.size / count)

@@ -63,7 +63,8 @@ def is_installed(module):
 
 def peak_bytes(function, *arguments):
     """What the compiled program holds at once beside its arguments, by XLA's own plan."""
-    plan = jax.jit(function).lower(*arguments).compile().memory_analysis()
+    jitted = function if isinstance(function, jax.stages.Wrapped) else jax.jit(function)
+    plan = jitted.lower(*arguments).compile().memory_analysis()
     return plan.temp_size_in_bytes + plan.output_size_in_bytes
 
 

@@ -14,7 +14,7 @@ class Sizes(NamedTuple):
     has_host_peers: bool
 
     def shrunk(self, factor):
-        return Sizes(*(max(size // factor, 100) for size in self[:-1]), self.has_host_peers)
+        return Sizes(*(max(size // factor, 1000) for size in self[:-1]), self.has_host_peers)
 
 
 SIZES = {

@@ -60,7 +60,8 @@ def work(size, law, prior, known):
     def check(updated):
         name, moment = ("stddev", np.std) if "loc" in known else ("mean", np.mean)
         error = abs(getattr(updated.map(), name)() - moment(np.asarray(x), 0, float)).max()
-        return f"the MAP's {name} is within {error:.0e}", error < 1e-4
+        # The prior's own pull shows only in a shrunk run.
+        return f"the MAP's {name} is within {error:.0e}", error < max(1e-4, 30 / len(x))
 
     name = f"Update of {type(law).__name__} under {type(prior).__name__}, {x.size:,} values"
     return Work(name, update, (model, x), peers, floors.one_pass(x), check)

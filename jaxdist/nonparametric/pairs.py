@@ -14,7 +14,8 @@ from jaxdist.nonparametric import metric
 from jaxdist.special.platform import by_platform
 
 _POINTS_PER_TILE = {"cpu": 128, "accelerator": 512}
-_QUERIES_PER_TILE = {"cpu": 1024, "accelerator": 16_384}
+# The CPU's is not a power of two, whose axes would compete for the same cache lines.
+_QUERIES_PER_TILE = {"cpu": 352, "accelerator": 16_384}
 # Narrower, since a climb's last steps have only a few rows left to move.
 _ROWS_PER_UPDATE = {"cpu": 128, "accelerator": 8192}
 

@@ -12,7 +12,7 @@ from jaxdist.special.derivatives import with_value
 from jaxdist.special.elementary import log_or_minus_inf
 
 # Blocks that share one pass over the running sums.
-_UNROLL = 8
+_UNROLL = 4
 
 
 class Term(NamedTuple):

@@ -9,7 +9,6 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.random import threefry2x32_p
 from jax.typing import DTypeLike
 
 from jaxdist.special.elementary import is_double, log1p, polynomial
@@ -34,14 +33,25 @@ _DOUBLE = (
 # fmt: on
 
 
+@jax.jit
+def threefry(key: Array, a: Array, b: Array) -> Words:
+    """Threefry-2x32 with 20 rounds. JAX's own is a loop on the CPU, which XLA cannot fuse."""
+    schedule = key[0], key[1], key[0] ^ key[1] ^ jnp.uint32(0x1BD11BDA)
+    a, b = a + schedule[0], b + schedule[1]
+    for injection in range(1, 6):
+        for turn in (13, 15, 26, 6) if injection % 2 else (17, 29, 16, 24):
+            a += b
+            b = a ^ (b << turn | b >> 32 - turn)
+        a += schedule[injection % 3]
+        b += schedule[(injection + 1) % 3] + injection
+    return a, b
+
+
 def random_words(seed: Array, index: Array, attempt: Array, dtype: DTypeLike) -> Words:
     """Two words for one attempt at one element, by hashing the counters (Salmon et al. 2011)."""
-    # The primitive needs operands of one type, which under `shard_map` includes their axes.
-    zeros = jnp.zeros_like(seed[0] ^ index ^ attempt)
 
     def block(counter: Array) -> Words:
-        high, low = threefry2x32_p.bind(*(zeros + x for x in (seed[0], seed[1], counter, index)))
-        return high, low
+        return threefry(seed, counter, index)
 
     def joined(counter: Array) -> Array:
         high, low = block(counter)

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.extend.random import threefry_2x32
 from scipy import stats
 
 from jaxdist.samplers import variates
@@ -22,6 +23,12 @@ SAMPLERS = {
     "binomial": lambda key, x: binomial(key, x, jnp.full_like(x, 0.25), jnp.full_like(x, 0.75)),
     "multinomial": lambda key, x: multinomial(key, x, jnp.full((*x.shape, 3), 1 / 3, x.dtype)),
 }
+
+
+def test_the_hash_is_threefry():
+    key, a, b = np.split(np.random.default_rng(0).integers(2**32, size=202, dtype="u4"), [2, 102])
+    want = threefry_2x32(key, np.concatenate([a, b]))
+    np.testing.assert_array_equal(np.concatenate(variates.threefry(key, a, b)), want)
 
 
 def below(words, limit):

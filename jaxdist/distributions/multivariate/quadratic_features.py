@@ -27,7 +27,8 @@ class QuadraticFeatures(NamedTuple):
     def of(self, values: Array) -> Array:
         z = (values.T - self.centre[:, None]) / self.unit[:, None]
         z = jnp.concatenate([jnp.ones_like(z[:1]), z])
-        return jnp.concatenate([z[i : i + 1] * z[: i + 1] for i in range(len(z))])
+        rows, columns = self._pairs
+        return z[rows] * z[columns]
 
     def coefficients(self, leaves: Leaves) -> tuple[Array, Array]:
         mean = (leaves["loc"] - self.centre[None]) / self.unit[None]

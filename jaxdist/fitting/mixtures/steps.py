@@ -114,10 +114,11 @@ def expect_by_features(data: DataSet, features: Features, mixture: Mixture) -> t
         shares, log_density = normalise(
             matmul(coefficients, terms) + mixture.log_weights[:, None], 0
         )
-        return matmul(shares * rows.weights[None], terms.T), log_density
+        # In this order XLA transposes the shares, which are usually the fewer.
+        return matmul(terms, (shares * rows.weights[None]).T), log_density
 
     sums, log_density = lax.map(reduce, data.tiles)
-    statistics, is_accurate = features.statistics(sums.sum(0))
+    statistics, is_accurate = features.statistics(sums.sum(0).T)
     return (statistics, log_density), (was_accurate & is_accurate).all()
 
 
