@@ -5,10 +5,13 @@ PYTEST := $(BIN)/pytest -q -n auto --dist loadgroup
 # Optimized machine code rounds differently, so the tests of precision run on it too.
 NUMERICS := tests/test_accuracy.py tests/test_known_answers.py tests/special tests/*/test_precision.py
 
-.PHONY: test test-numerics test-optimized lint docs check-install demo bench
+.PHONY: test test-slow test-numerics test-optimized lint docs check-install demo bench
 
 test: $(VENV)/dev.installed
-	$(PYTEST) --quick-compile
+	$(PYTEST) --quick-compile -m "not slow"
+
+test-slow: $(VENV)/dev.installed
+	$(PYTEST) --quick-compile -m slow
 
 test-numerics: $(VENV)/dev.installed
 	$(PYTEST) $(NUMERICS)

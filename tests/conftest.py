@@ -37,7 +37,10 @@ def pytest_configure(config):
     gc.set_threshold(200_000, 50, 50)
 
 
-@pytest.fixture(params=[np.float32, np.float64], ids=["float32", "float64"])
+@pytest.fixture(
+    params=[np.float32, pytest.param(np.float64, marks=pytest.mark.slow)],
+    ids=["float32", "float64"],
+)
 def dtype(request):
     with jax.enable_x64(request.param is np.float64):
         yield request.param

@@ -13,6 +13,7 @@ CODE = {page: "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if CODE[page]], ids=lambda page: page.stem)
+@pytest.mark.slow
 def test_code_runs(page):
     """In a process of its own, since a page may register rules."""
     command = [sys.executable, "-W", "error", "-c", CODE[page]]

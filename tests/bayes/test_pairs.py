@@ -41,6 +41,7 @@ def test_one_by_one_equals_all_at_once_and_predictives_multiply_to_the_evidence(
 
 
 @each_pair
+@pytest.mark.slow
 def test_the_map_is_what_an_optimizer_reaches(row):
     x, prior = row.draws(SIZE), row.prior()
     result = jd.fit(
@@ -66,6 +67,7 @@ def test_no_data_leaves_the_prior(row):
 
 
 @each_pair
+@pytest.mark.slow
 def test_a_million_updates_do_not_drift_and_approach_the_mle(row):
     x = row.draws(10**6)
     stepped = jax.jit(lambda m, x: jax.lax.scan(lambda m, v: (m.update(v[None]), None), m, x)[0])
@@ -98,6 +100,7 @@ def test_a_bad_data_set_spoils_only_itself(row):
 
 
 @each_pair
+@pytest.mark.slow
 def test_the_gradient_of_the_evidence_in_the_prior(row):
     """It is the posterior mean of the prior's score, but here is checked by differences."""
     x = np.stack([row.draws(SIZE), row.draws(SIZE) * np.nan, row.draws(SIZE)], 1)

@@ -26,6 +26,7 @@ def check(post, name, law, index=(), tolerance=5e-4):
 
 
 @pytest.mark.parametrize("pair", NAMES)
+@pytest.mark.slow
 def test_conjugate_answers_from_three_values_and_many(pair):
     row, name = ROWS[pair], NAMES[pair]
     x, codes = row.draws(503), np.repeat([0, 1], [3, 500])
@@ -40,6 +41,7 @@ def test_conjugate_answers_from_three_values_and_many(pair):
 
 
 @pytest.mark.parametrize("offset", [0, 2**20])
+@pytest.mark.slow
 def test_a_function_is_a_density_in_the_named_parameters(offset):
     """Three values leave the mean with heavy tails, and a width that follows the scale."""
     x = np.array([0.5, 1.25, 4.0]) + offset
@@ -66,6 +68,7 @@ def test_mass_against_either_end_very_much_data_and_none():
     check(post, "probs", stats.beta(a + heads, a + tails), tolerance=1e-3)
 
 
+@pytest.mark.slow
 def test_three_parameters_with_intervals_and_draws():
     alpha = np.array([0.5, 1, 2, 1])
     post = jd.posterior(jd.Categorical, [1, 3, 3], prior={"probs": jd.Dirichlet(alpha)})
@@ -77,6 +80,7 @@ def test_three_parameters_with_intervals_and_draws():
         assert stats.kstest(column, stats.beta(a, alpha.sum() - a).cdf).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_a_parameter_that_ends_the_support():
     x = np.array([3.0, 7.0, 5.0]) * 1e6
     prior = {"high": jd.Pareto(scale=1e6, concentration=2.0)}
@@ -111,6 +115,7 @@ def test_a_normal_prior_on_a_probability():
     np.testing.assert_allclose(figures(post, "probs"), want, 1e-4)
 
 
+@pytest.mark.slow
 def test_censoring_with_a_bounded_prior():
     prior = {"scale": jd.Uniform(0.0, 6.0), "concentration": jd.Gamma(4.0, 2.0)}
     post = jd.posterior(jd.Weibull, jd.Censored.right([1, 2, 4], [0, 0, 1]), prior=prior)
@@ -169,6 +174,7 @@ def test_a_linear_model_where_both_methods_are_exact(size, method):
     np.testing.assert_allclose(slope, (evidence(2.001) - evidence(1.999)) / 0.002, 1e-3)
 
 
+@pytest.mark.slow
 def test_gradients_of_the_mean_pass_a_bad_data_set_by():
     x = np.array([[2, 2], [5, -1], [1, 1]])
 
@@ -180,6 +186,7 @@ def test_gradients_of_the_mean_pass_a_bad_data_set_by():
     np.testing.assert_allclose(jax.jit(jax.value_and_grad(mean))(2.0), [10 / 4, 1 / 4], 1e-4)
 
 
+@pytest.mark.slow
 def test_independent_entries_and_labels():
     x, prior = np.array([[1, 0], [1, 1], [0, 0]]), {"probs": jd.Beta(1.0, 1.0)}
     post = jd.posterior(jd.Bernoulli, x, prior=prior, event_ndims=1, groups=["b", "b", "a"])
@@ -189,6 +196,7 @@ def test_independent_entries_and_labels():
     assert post.sample(KEY, 5)["probs"].shape == (5, 2, 2)
 
 
+@pytest.mark.slow
 def test_what_does_not_exist_is_said():
     post = jd.posterior(jd.Normal, [0.0, 1.0, 3.0], prior=lambda p: -jnp.log(p["scale"]))
     np.testing.assert_allclose(post.mean["loc"], 4 / 3, 1e-3)

@@ -58,7 +58,7 @@ def tails(x):
 
 
 ENTRY_POINTS = {
-    "Student fit": with_gradient(lambda x: jd.fit(jd.StudentT, x, stderr=True).stderr),
+    "Student fit": with_gradient(lambda x: jd.fit(jd.StudentT, x).params),
     "grouped MAP": lambda x: jd.fit(
         jd.Gamma, x[:, 0], groups=CODES, num_groups=3, prior={"rate": jd.Exponential(1.0)}
     ),

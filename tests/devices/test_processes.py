@@ -7,6 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.devices import jobs
 
 NAMES = [
@@ -19,6 +21,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.slow
 def test_each_process_gets_the_answer_of_one_device(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"127.0.0.1:{unused.getsockname()[1]}"

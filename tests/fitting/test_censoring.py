@@ -51,6 +51,7 @@ def censor(x, side):
     ],
     ids=lambda x: x if isinstance(x, str) else x[0].__name__,
 )
+@pytest.mark.slow
 def test_censored_fit_with_weights(case, side):
     family, names, oracle, truth = case
     data, weights = censor(draws(oracle, truth), side), np.arange(150) % 3
@@ -109,6 +110,7 @@ def test_late_entry_with_right_censoring():
 
 
 @pytest.mark.parametrize("family", [jd.Weibull, jd.Normal])
+@pytest.mark.slow
 def test_units_do_not_matter(family):
     data, units = censor(draws(*WEIBULL[2:]), "interval"), np.array([1, 1e-12, 1e12])
     scaled = jd.Censored(data.lower[:, None] * units, data.upper[:, None] * units)

@@ -33,6 +33,7 @@ FITS = {
 
 
 @pytest.mark.parametrize("name", FITS)
+@pytest.mark.slow
 def test_derivatives_match_finite_differences(name):
     rng = np.random.default_rng(1)
     moves = *np.float32(rng.normal(size=(2, 41)) / 10), 1.0

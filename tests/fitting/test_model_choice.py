@@ -65,6 +65,7 @@ def test_statistics_and_p_values_match_scipy(statistic, theirs):
 
 
 @pytest.mark.parametrize("low", [None, 1])
+@pytest.mark.slow
 def test_counts_give_uniform_p_values_and_overdispersion_is_found(low):
     rng = np.random.default_rng(2)
     pool = np.c_[rng.poisson(3, (400, 200)), rng.negative_binomial(2, 0.4, (400, 10))]

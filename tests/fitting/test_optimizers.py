@@ -57,6 +57,7 @@ def assert_same_fit(result, expected, rtol):
 
 
 @pytest.mark.parametrize(("law", "fixed", "init"), CLOSED_FORMS.values(), ids=CLOSED_FORMS)
+@pytest.mark.slow
 def test_closed_form_equals_the_optimizer_started_far_away(law, fixed, init):
     x = law.sample(jax.random.key(0), 500)
     exact = jd.fit(type(law), x, fixed=fixed)

@@ -27,6 +27,7 @@ def gamma_concentration(x):
 
 @pytest.mark.xdist_group("many rows")
 @pytest.mark.parametrize("is_grouped", [False, True], ids=["whole", "grouped"])
+@pytest.mark.slow
 def test_tens_of_millions_of_rows_far_from_zero(is_grouped):
     x = noise() + np.float32(1e5)
     # One group has nearly every row, and the other's repeat with a period.

@@ -64,6 +64,7 @@ def test_exponential_families_take_one_pass(family, options):
         (jd.Laplace, {}),
     ],
 )
+@pytest.mark.slow
 def test_other_families(family, options):
     check_same(jd.fit_stream(family, np.split(X, CUTS), **options), jd.fit(family, X, **options))
 
