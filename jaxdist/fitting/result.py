@@ -12,6 +12,7 @@ from jax.scipy.special import ndtri
 
 from jaxdist.core.arrays import is_traced, pickles_portably
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.extras import require
 from jaxdist.core.parameters import canonical
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.fitting.labels import Labels
@@ -162,10 +163,7 @@ class FitResult:
 
     def to_frame(self) -> Any:
         """A pandas data frame with one row per data set, indexed by label or position."""
-        try:
-            import pandas as pd
-        except ImportError as error:
-            raise ImportError("to_frame needs pandas. Run: pip install pandas") from error
+        pd = require("pandas", "pandas")
         axes = [pd.Index(axis, tupleize_cols=False) for axis in self._axes()]
         if self.groups is not None:
             axes[self._group_axis].name = "group"

@@ -56,5 +56,5 @@ def test_to_numpyro_without_numpyro(monkeypatch):
 
 def test_to_frame_without_pandas(monkeypatch):
     hide(monkeypatch, "pandas")
-    with pytest.raises(ImportError, match="pip install pandas"):
+    with pytest.raises(ImportError, match=r"pip install .*\[pandas\]"):
         jd.fit(jd.Exponential, VALUES).to_frame()
