@@ -11,8 +11,8 @@ from jaxdist.nonparametric.pairs import Cloud, Pairs, by_tiles, in_any_member
 from jaxdist.special.derivatives import with_value
 from jaxdist.special.elementary import log_or_minus_inf
 
-# Blocks that share one pass over the running sums.
-_UNROLL = 4
+# Blocks that share one pass over the running sums. Many axes need registers of their own.
+_UNROLL, _UNROLL_MANY_AXES, _FEW_AXES = 8, 4, 4
 
 
 class Term(NamedTuple):
@@ -91,9 +91,9 @@ def log_sum(
         def add(sums: Array, pairs: Pairs) -> Array:
             return sums + _weights(pairs, skipped) * term.relative_to(level, pairs)
 
-        unroll = _UNROLL if level is None else 1
-        sums = cloud.fold(add, cloud.filled(queries, 0), queries, unroll).sum(0)
-        return sums + _exp_above(level, start)
+        unroll = _UNROLL if cloud.dimension <= _FEW_AXES else _UNROLL_MANY_AXES
+        sums = cloud.fold(add, cloud.filled(queries, 0), queries, unroll if level is None else 1)
+        return sums.sum(0) + _exp_above(level, start)
 
     def quick(*tile: Any) -> Array:
         still, tile = lax.stop_gradient((cloud, tile))
@@ -126,7 +126,7 @@ def weighted_offsets(
         return sums[0] + terms.sum(0), sums[1] - moments.T
 
     # A running sum for each pair of a tile is faster, while those of all axes fit in the cache.
-    if cloud.dimension > 4:
+    if cloud.dimension > _FEW_AXES:
         return cloud.fold(
             add_many, (jnp.zeros_like(queries[:, 0]), jnp.zeros_like(queries)), queries
         )

@@ -15,7 +15,7 @@ from jaxdist.fitting.problem import Problem
 from jaxdist.special.platform import by_platform
 
 # Values in one tile, counting every start and component.
-_TILE_VALUES = {"cpu": 2**19, "accelerator": 2**27}
+_TILE_VALUES = {"cpu": 2**20, "accelerator": 2**27}
 # Tiles merge one after another, so rounding limits their number.
 _MAX_TILES = 1024
 _MIN_TILE_ROWS = 256
