@@ -46,7 +46,7 @@ def exact_sum(sizes, d, target):
     def check(log_density):
         squares = spatial.distance.cdist(x[:NUM_CHECKED], data, "sqeuclidean") / h**2
         exact = special.logsumexp(-squares / 2, 1) - np.log(n) - d / 2 * np.log(2 * np.pi * h**2)
-        error = abs(log_density[:NUM_CHECKED] - exact).max()
+        error = abs(np.asarray(log_density[:NUM_CHECKED]) - exact).max()
         return f"log density within {error:.0e}", error < 1e-4
 
     in_torch = with_torch.peer(with_torch.kde, data / h, few / h, share=len(few) / n)

@@ -59,7 +59,8 @@ def work(size, law, prior, known):
 
     def check(updated):
         name, moment = ("stddev", np.std) if "loc" in known else ("mean", np.mean)
-        error = abs(getattr(updated.map(), name)() - moment(np.asarray(x), 0, float)).max()
+        exact = moment(np.asarray(x), 0, float)
+        error = abs(np.asarray(getattr(updated.map(), name)()) - exact).max()
         # The prior's own pull shows only in a shrunk run.
         return f"the MAP's {name} is within {error:.0e}", error < max(1e-4, 30 / len(x))
 

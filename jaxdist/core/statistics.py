@@ -18,6 +18,9 @@ from jaxdist.special import linalg
 from jaxdist.special.elementary import inverse_power_of_two, log1p, log_or_minus_inf, two_sum
 from jaxdist.special.saddle_point import log_ratio, unit_deviance
 
+# Up to here one pass over correlated entries loses at most two bits more than two passes would.
+_MAX_VARIANCE_INFLATION = 16
+
 
 @dataclass_transform(frozen_default=True)
 @dataclasses.dataclass(frozen=True)
@@ -141,6 +144,25 @@ class Moments(_Centred):
         return dataclasses.replace(self, stddev=stddev), is_lost
 
 
+def _whitened_scatter(
+    data: Observations, z: Array, shift: Array, scatter: Array, whiten: Array
+) -> Array:
+    """Forming a scatter squares the condition number.
+
+    Where that matters, forming it again from the whitened data wins the digits back (shifted
+    CholeskyQR: Fukaya and others, 2020).
+    """
+    quick = linalg.matmul(linalg.matmul(whiten, scatter), whiten.mT)
+    inflation = linalg.diagonal(scatter) * (whiten**2).sum(-2)
+    trusted = (inflation <= _MAX_VARIANCE_INFLATION).all(-1)
+
+    def careful() -> Array:
+        whitened = data.transform(whiten, z - data.spread(shift))
+        return select(trusted, quick, data.mean_outer(whitened))
+
+    return lax.cond(trusted.all(), lambda: quick, careful)
+
+
 class VectorMoments(_Centred):
     """The mean vector and the Cholesky factor of the scatter about it."""
 
@@ -151,15 +173,12 @@ class VectorMoments(_Centred):
         centre, unit = _centre_and_range(data)
         z = (data.values - data.spread(centre)) / data.spread(unit)
         shift = data.mean(z)
-        z = z - data.spread(shift)
-        # Forming the scatter squares the condition number. Factoring it again for the whitened
-        # data wins those digits back (shifted CholeskyQR: Fukaya and others, 2020).
-        scatter = data.mean_outer(z)
+        scatter = data.mean_outer(z - data.spread(shift))
         identity, variances = linalg.identity_like(scatter), linalg.diagonal(scatter)
         rounding = z.shape[-1] * jnp.finfo(z.dtype).eps
         ridge = jnp.where(variances > 0, 16 * rounding * variances, 1.0)
         rough = linalg.cholesky(scatter + identity * ridge[..., None])
-        whitened = data.mean_outer(data.transform(linalg.invert_lower(rough), z))
+        whitened = _whitened_scatter(data, z, shift, scatter, linalg.invert_lower(rough))
         exact = linalg.cholesky(whitened)
         padded = linalg.cholesky(whitened + rounding * identity)
         correction = select(jnp.isfinite(exact).all((-2, -1)), exact, padded)

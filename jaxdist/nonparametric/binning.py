@@ -49,16 +49,19 @@ def linear_bins(positions: Array, weights: Array, sizes: Shape) -> Array:
     runs = max(1, min(-(-len(weights) // _RUN_LENGTH), _MAX_BINS_OF_ALL_RUNS // cells))
     first = lax.div(jnp.arange(len(weights), dtype=jnp.int32), np.int32(-(-len(weights) // runs)))
     first = sum((corner[:, k].astype(jnp.int32) * s for k, s in enumerate(strides)), first * cells)
-    bins = jnp.zeros(runs * cells, positions.dtype)
-    for sides in itertools.product((0, 1), repeat=len(sizes)):
+    # One complex number carries the shares of two neighbours, which halves the scatters.
+    weights = lax.complex(weights * (1 - above[:, -1]), weights * above[:, -1])
+    bins = jnp.zeros(runs * cells, weights.dtype)
+    for sides in itertools.product((0, 1), repeat=len(sizes) - 1):
         shares = (above[:, k] if side else 1 - above[:, k] for k, side in enumerate(sides))
-        index = first + int(np.dot(sides, strides))
+        index = first + int(np.dot(sides, strides[:-1]))
         bins = bins.at[index].add(
             math.prod(shares, start=weights),
             mode="promise_in_bounds",
             wrap_negative_indices=False,
         )
-    return bins.reshape(runs, *sizes).sum(0)
+    bins = bins.reshape(runs, *sizes).sum(0)
+    return bins.real + jnp.roll(bins.imag, 1, -1)
 
 
 def _kernel_at(kernel: Kernel, scale: Array, cell: Array, periods: Shape) -> Callable[..., Array]:

@@ -88,10 +88,11 @@ class Multinomial(CountsOfClasses):
     def _log_prob(self, x: Array) -> Array:
         # Zero, but for its gradient in probs, which makes the whole gradient x / probs.
         surplus = self._mean().sum(-1) - lax.stop_gradient(self._mean().sum(-1))
-        mixed = self._log_class_masses(x).sum(-1) - self._log_total_mass() + surplus
         # With all trials in one class the mass can be within rounding of 1.
-        pure = times_log(x, class_log_probs(self)).sum(-1)
-        return jnp.where(x.max(-1) == self.total_count, pure, mixed)
+        is_pure = (x == self.total_count[..., None]).any(-1)
+        pure, mixed = times_log(x, class_log_probs(self)), self._log_class_masses(x)
+        total = jnp.where(is_pure[..., None], pure, mixed).sum(-1)
+        return jnp.where(is_pure, total, total - self._log_total_mass() + surplus)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         probs = jnp.broadcast_to(self.probs, shape + self.event_shape)

@@ -110,6 +110,10 @@ class MultivariateNormal(Elliptical, ExponentialFamily):
         return VectorMoments.of(data)
 
     @classmethod
+    def _vouches_for_data(cls, statistics: Any, data: Observations) -> Array | None:
+        return jnp.isfinite(statistics.mean + statistics.residual).all(-1)
+
+    @classmethod
     def _features(cls, centre: Array, unit: Array) -> QuadraticFeatures:
         return QuadraticFeatures(centre, unit)
 
