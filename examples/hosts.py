@@ -44,7 +44,7 @@ def start_two_here():
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"127.0.0.1:{unused.getsockname()[1]}"
     hosts = [subprocess.Popen([sys.executable, __file__, address, "2", index]) for index in "01"]
-    return any([host.wait() for host in hosts])
+    return max(abs(host.wait()) for host in hosts)
 
 
 if __name__ == "__main__":

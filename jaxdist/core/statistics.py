@@ -219,7 +219,7 @@ class LogMoments(Statistics):
     def of(cls, data: Observations) -> Self:
         x = data.values
         unit = 1 / data.some_value(x)
-        mean, mean_log = data.mean(x), data.mean(jnp.log(x * data.spread(unit)))
+        mean, mean_log = data.mean(x), data.mean_of(lambda x, unit: jnp.log(x * unit), unit)
         quick = mean, jnp.log(mean * unit) - mean_log
         # That difference cancels for narrow data. It may lose up to nine bits, and fewer where
         # so many rows would multiply the error in the log-likelihood past about 0.02.

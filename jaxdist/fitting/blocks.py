@@ -1,4 +1,7 @@
-"""Work through many data sets a block at a time, so that each block stops when it is done."""
+"""Work through many data sets a block at a time.
+
+A block stays in the CPU's cache, and its ascent stops when its own data sets are done.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,16 +18,20 @@ from jaxdist.special.platform import by_platform
 Result = TypeVar("Result")
 
 _BLOCK_VALUES = {"cpu": 2**18, "accelerator": 2**27}
+# jaxlib 0.10.2 on the CPU adds up columns 10 to 25 times slower once a row passes 2**14 floats.
+_ROW_VALUES = {"cpu": 2**13, "accelerator": 2**27}
 _MIN_BLOCK_SETS = 8
 
 
 def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
     """Apply `function` to blocks of columns, and join its results along their first axis."""
     data, num_sets = problem.data, problem.data.num_sets
-    if problem.has_statistics or isinstance(data, GroupedObservations) or not data.values.size:
+    if isinstance(data, GroupedObservations) or not data.values.size:
         return function(problem)
-    width = by_platform(**_BLOCK_VALUES) * num_sets // data.values.size
-    blocks = Tiling.of(data.values, 1, max(width, _MIN_BLOCK_SETS))
+    most = by_platform(**_ROW_VALUES) * len(data.values)
+    if not problem.has_statistics:  # Statistics read the data once, so a cache gains nothing.
+        most = min(most, by_platform(**_BLOCK_VALUES))
+    blocks = Tiling.of(data.values, 1, max(most * num_sets // data.values.size, _MIN_BLOCK_SETS))
     if blocks.num_tiles == 1:
         return function(problem)
 

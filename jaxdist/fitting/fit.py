@@ -16,6 +16,7 @@ from jaxdist.fitting import diagnosis, labels, uncertainty
 from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
 from jaxdist.fitting.arrangement import arrange
 from jaxdist.fitting.assembly import assemble
+from jaxdist.fitting.blocks import map_blocks
 from jaxdist.fitting.implicit import solve_all
 from jaxdist.fitting.layout import Arrays, Layout
 from jaxdist.fitting.loop import Settings
@@ -151,4 +152,5 @@ def compiled_fit(
         status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, solution.status)
         solution = Solution(leaves, total, status.astype(jnp.int32), solution.num_steps)
     directions = uncertainty.directions(problem, solution) if stderr else None
-    return assemble(layout, problem, solution, problem.data.size(), directions), has_unlabelled_rows
+    size = map_blocks(lambda block: block.data.size(), problem)
+    return assemble(layout, problem, solution, size, directions), has_unlabelled_rows

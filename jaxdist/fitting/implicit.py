@@ -28,6 +28,10 @@ from jaxdist.special.derivatives import keep_rule
 
 
 def solve_all(settings: Settings, problem: Problem) -> Solution:
+    return map_blocks(functools.partial(_solve_block, settings), problem)
+
+
+def _solve_block(settings: Settings, problem: Problem) -> Solution:
     """Parameters that are order statistics come first, and then count as fixed."""
     exact = kinks.order_statistics(problem)
     solution = _solve(settings, problem.replace(fixed=problem.fixed | exact))
@@ -37,7 +41,7 @@ def solve_all(settings: Settings, problem: Problem) -> Solution:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _solve(settings: Settings, problem: Problem) -> Solution:
-    return map_blocks(functools.partial(solve, settings), problem)
+    return solve(settings, problem)
 
 
 @_solve.defjvp

@@ -64,6 +64,31 @@ def test_blocks_of_a_ragged_batch_keep_each_data_sets_own_arguments(monkeypatch)
     np.testing.assert_allclose(result.params["scale"], want, rtol=1e-5)
 
 
+def test_statistics_and_their_derivatives_are_the_same_in_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "by_platform", lambda **sizes: 8)
+    x = np.random.default_rng(1).normal(np.arange(21), size=(7, 21)).astype(np.float32)
+    x[0, 20], x[1:3, 19] = np.nan, np.inf
+    mean, stddev = np.nanmean(x[:, :19], 0), np.nanstd(x[:, :19], 0)
+    with pytest.warns(jd.FitWarning, match="1 INVALID_DATA"):
+        result = jd.fit(jd.Normal, x, missing="omit", stderr=True)
+    np.testing.assert_array_equal(result.num_observations, [7] * 20 + [6])
+    np.testing.assert_allclose(result.stderr["loc"][:19], stddev / 7**0.5, 1e-5)
+
+    x = x[:, :19]
+    np.testing.assert_array_equal(jd.fit(jd.Uniform, x).params["high"], x.max(0))
+    np.testing.assert_allclose(jd.fit_stream(jd.Normal, [x]).params["scale"], stddev, 1e-5)
+    model = jd.conjugate(jd.Normal, jd.Normal(), fixed={"scale": 1 + np.arange(19)}).update(x)
+    precision = 7 / (1 + np.arange(19)) ** 2
+    np.testing.assert_allclose(model.posterior.loc, mean * precision / (1 + precision), 1e-5)
+
+    def variances(x):
+        return (jd.fit(jd.Normal, x).params["scale"] ** 2).sum()
+
+    # The gradient is linear in the data, so its derivative along the data is itself.
+    for found in jax.jit(lambda x: jax.jvp(jax.grad(variances), (x,), (x,)))(x):
+        np.testing.assert_allclose(found, 2 * (x - mean) / 7, atol=2e-5)
+
+
 def test_slow_groups_finish_on_their_own_rows():
     sizes = np.concatenate([[40_000], RNG.integers(5, 40, 40)])
     groups = RNG.permutation(np.repeat(np.arange(41), sizes))

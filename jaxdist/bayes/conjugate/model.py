@@ -22,7 +22,9 @@ from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.fitting import diagnosis, labels, validity
 from jaxdist.fitting.arguments import read_data, whole_number
 from jaxdist.fitting.arrangement import arrange
+from jaxdist.fitting.blocks import map_blocks
 from jaxdist.fitting.layout import Arrays, Layout
+from jaxdist.fitting.problem import Problem
 
 
 @pickles_portably
@@ -219,10 +221,12 @@ def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Arr
     problem, has_unlabelled_rows = arrange(layout, arrays)
     stored = {name: x for name, x in model._fixed.items() if name in problem.free}
 
+    def examine(block: Problem) -> tuple[Any, Array]:
+        statistics = model._pair.statistics(block)
+        return statistics, validity.is_invalid(block, statistics)
+
     def reduce(stored: Leaves) -> tuple[Any, Array]:
-        whole = problem.replace(fixed=problem.fixed | stored)
-        statistics = model._pair.statistics(whole)
-        return statistics, validity.is_invalid(whole, statistics)
+        return map_blocks(examine, problem.replace(fixed=problem.fixed | stored))
 
     if stored.keys() - {*model._pair.constant}:
         update = members.over_data_sets(reduce, stored, shape, layout.batch_shape)

@@ -16,6 +16,7 @@ from jaxdist.core.statistics import Statistics
 from jaxdist.fitting import diagnosis, validity
 from jaxdist.fitting.arguments import read_arguments
 from jaxdist.fitting.arrangement import arrange
+from jaxdist.fitting.blocks import map_blocks
 from jaxdist.fitting.layout import Arrays, Layout
 from jaxdist.fitting.likelihood import log_likelihoods
 from jaxdist.fitting.problem import Problem
@@ -34,8 +35,11 @@ def _itself(problem: Problem) -> Problem:
 
 
 def _examine(problem: Problem) -> tuple[Array, Array, Statistics | None]:
-    statistics = problem.summary() if problem.has_statistics else None
-    return problem.data.count(), validity.is_invalid(problem, statistics), statistics
+    def examine(part: Problem) -> tuple[Array, Array, Statistics | None]:
+        statistics = part.summary() if part.has_statistics else None
+        return part.data.count(), validity.is_invalid(part, statistics), statistics
+
+    return map_blocks(examine, problem)
 
 
 @jax.jit
