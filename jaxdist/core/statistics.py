@@ -20,6 +20,8 @@ from jaxdist.special.saddle_point import log_ratio, unit_deviance
 
 # Up to here one pass over correlated entries loses at most two bits more than two passes would.
 _MAX_VARIANCE_INFLATION = 16
+# Below this a second path takes longer to compile than it saves.
+_MIN_VALUES_FOR_SHORTCUT = 2**20
 
 
 @dataclass_transform(frozen_default=True)
@@ -113,12 +115,28 @@ class Moments(_Centred):
 
     @classmethod
     def of(cls, data: Observations) -> Self:
+        is_plain = data.weights is None and data.present is None
+        if not is_plain or data.values.size < _MIN_VALUES_FOR_SHORTCUT:
+            return cls._in_own_units(data)
+        # Finding the range takes two passes, which only extreme or constant data needs.
+        centre = lax.stop_gradient(jnp.nan_to_num(data.mean(data.values), posinf=0, neginf=0))
+        shift = data.mean_of(jnp.subtract, centre)
+        # Spelt differently, since XLA writes out to memory any array that two sums share.
+        square = data.mean_of(lambda x, minus_centre: (x + minus_centre) ** 2, -centre)
+        least = jnp.finfo(square.dtype).tiny ** 0.5
+        trusted = (square > 2 * shift**2) & (square > least) & (square < 1 / least)
+        return lax.cond(
+            trusted.all(),
+            lambda: cls(data.count(), *two_sum(centre, shift), jnp.sqrt(square - shift**2)),
+            lambda: cls._in_own_units(data),
+        )
+
+    @classmethod
+    def _in_own_units(cls, data: Observations) -> Self:
         centre, unit = _centre_and_range(data)
         # This is the first pass's rounding error (Chan, Golub and LeVeque 1983).
         shift = data.mean_of(jnp.subtract, centre)
-        # A power of two scales exactly, so the squares need not reuse those differences, which
-        # XLA would write out to memory.
-        gain = inverse_power_of_two(unit)
+        gain = inverse_power_of_two(unit)  # Which scales exactly.
         square = data.mean_of(lambda x, gain, origin: (x * gain - origin) ** 2, gain, centre * gain)
         stddev = _root(square - (shift * gain) ** 2) / gain
         return cls(data.count(), *two_sum(centre, shift), stddev).unless_empty()

@@ -47,3 +47,24 @@ def test_many_merges_far_from_zero_do_not_drift():
     total = jax.lax.scan(lambda a, b: (a.merge(b), None), empty, each)[0]
     np.testing.assert_allclose(total.offset_from(1e6), x.mean(dtype=float) - 1e6, atol=1e-6)
     np.testing.assert_allclose(total.stddev, x.std(dtype=float), rtol=2e-4)
+
+
+@pytest.mark.parametrize(("loc", "scale"), [(0, 1), (1e6, 1), (0.1, 0), (1e30, 1e30), (0, 1e-30)])
+def test_moments_of_large_data_hold_where_squares_would_not(loc, scale):
+    noise = np.random.default_rng(0).normal(size=(2**19, 2))
+    x = np.float32(noise * [1, scale] + [5, loc])
+    found, slopes = moments_and_slopes(x)
+    mean, stddev = x.mean(0, float), x.astype(float).std(0)
+    offset = np.asarray(found.mean, float) + np.asarray(found.residual, float) - mean
+    assert (abs(offset) <= 1e-6 * stddev).all()
+    np.testing.assert_allclose(found.stddev, stddev, rtol=2e-6)
+    np.testing.assert_allclose(len(x) * slopes[:, 0], (x[:, 0] - mean[0]) / stddev[0], atol=1e-5)
+    assert np.isfinite(slopes).all()
+
+
+@jax.jit
+def moments_and_slopes(x):
+    def of(x):
+        return Moments.of(Observations(x))
+
+    return of(x), jax.grad(lambda x: of(x).stddev.sum())(x)
