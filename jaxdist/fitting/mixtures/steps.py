@@ -13,12 +13,16 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import Features
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.core.tiles import Tiling
 from jaxdist.fitting import kinks, validity
 from jaxdist.fitting.loop import Settings
 from jaxdist.fitting.problem import Problem, count_of
 from jaxdist.fitting.smooth import maximise
 from jaxdist.fitting.status import Status
 from jaxdist.special.linalg import matmul
+
+# A matrix product adds its terms one after another, so its rounding grows with their number.
+_ROWS_PER_PRODUCT = 8192
 
 
 class Rows(NamedTuple):
@@ -114,8 +118,10 @@ def expect_by_features(data: DataSet, features: Features, mixture: Mixture) -> t
         shares, log_density = normalise(
             matmul(coefficients, terms) + mixture.log_weights[:, None], 0
         )
+        runs = Tiling.of(terms, 1, _ROWS_PER_PRODUCT)
+        terms, shares = (runs.split(x, 1, "constant") for x in (terms, shares * rows.weights[None]))
         # In this order XLA transposes the shares, which are usually the fewer.
-        return matmul(terms, (shares * rows.weights[None]).T), log_density
+        return matmul(terms, shares.mT).sum(0), log_density
 
     sums, log_density = lax.map(reduce, data.tiles)
     statistics, is_accurate = features.statistics(sums.sum(0).T)
