@@ -71,8 +71,7 @@ CALLS = {family_name(call): call for call in reversed(_CALLS)}
 
 def computed(function):
     """The result of one program, which runs once and so is not worth optimizing."""
-    options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
-    return jax.jit(function, compiler_options=options)()
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})()
 
 
 @functools.cache
