@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
+
+Result = TypeVar("Result")
 
 
 def keep_rule(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -79,6 +81,22 @@ def _partials(function: Callable[..., Any], moving: tuple[int, ...], *args: Arra
 
 def _row(tree: Any, index: int) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def univariate(function: Callable[[Array], Result]) -> Callable[[Array], Result]:
+    """Differentiate a long elementwise formula once, however many parameters its argument has.
+
+    Its slope is taken for a unit change, so it must not overflow where a smaller change would not.
+    """
+    function = jax.jit(function)
+    wrapped = jax.custom_jvp(function)
+
+    @functools.cache
+    def slope() -> Callable[[Array], Result]:
+        return univariate(lambda x: jax.jvp(function, (x,), (jnp.ones_like(x),))[1])
+
+    wrapped.defjvps(lambda tangent, _, x: jax.tree.map(lambda s: tangent * s, slope()(x)))
+    return wrapped
 
 
 @jax.custom_jvp

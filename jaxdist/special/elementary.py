@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.special.derivatives import divide
+from jaxdist.special.derivatives import divide, univariate
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -82,6 +82,7 @@ def in_log1p_series_range(x: Array) -> Array:
     return (x > -0.5) & (x < 1)
 
 
+@univariate
 def log1p_remainder_series(x: Array) -> Array:
     """`(x - log1p(x)) / x**2` on [-1/2, 1], from `log1p(x) = 2 atanh(x / (2 + x))`."""
     inverse = 1 / (2 + x)

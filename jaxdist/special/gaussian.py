@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import erfc, ndtri
 
+from jaxdist.special.derivatives import univariate
 from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, is_double, log1p, polynomial, unfold
 
 
@@ -21,6 +22,7 @@ def mills_threshold(z: Array) -> float:
     return 14.0 if is_double(z) else 7.0
 
 
+@univariate
 def log_normal_tails(z: Array) -> tuple[Array, Array]:
     """`log P(Z <= z)` and `log P(Z > z)`, each to relative precision."""
     distance, threshold = fold(z), mills_threshold(z)

@@ -27,6 +27,10 @@ def matvec(matrix: Array, vector: Array) -> Array:
 
 
 def diagonal(matrix: Array) -> Array:
+    if (
+        0 < matrix.shape[-1] <= _MAX_UNROLLED_SIZE
+    ):  # Slices fuse with their use, and a gather does not.
+        return jnp.stack([matrix[..., i, i] for i in range(matrix.shape[-1])], -1)
     return jnp.diagonal(matrix, axis1=-2, axis2=-1)
 
 

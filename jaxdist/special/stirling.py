@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
+from jaxdist.special.derivatives import univariate
 from jaxdist.special.elementary import HALF_LOG_TWO_PI, expm1_ratio, is_double, log1p, polynomial
 
 # From tools/stirling_coefficients.py. The relative errors are 2.4e-10 and 5.2e-19.
@@ -32,6 +33,7 @@ _DOUBLE = (
 # fmt: on
 
 
+@univariate
 def stirling_error_at_reciprocal(t: Array) -> Array:
     """`stirling_error(1 / t)` for `t` in [0, 1]. It is smooth at zero."""
     numerator, denominator = _DOUBLE if is_double(t) else _SINGLE

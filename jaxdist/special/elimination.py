@@ -1,0 +1,92 @@
+"""Solve with a symmetric matrix that may be indefinite or singular, without LAPACK.
+
+Batched LAPACK and cuSOLVER calls are slow on many small matrices, and have faults and limits on the
+batch. This is the modified Cholesky method of Gill and Murray (1974), which leaves a positive
+definite matrix as it is. Each function takes one matrix, and is meant for `vmap`.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.special.linalg import diagonal, matmul, matvec
+
+_MAX_UNROLLED_SIZE = 4
+
+
+class Factors(NamedTuple):
+    """The inverse is `rows.T @ diag(1 / pivots) @ rows`."""
+
+    rows: Array
+    pivots: Array
+    curvatures: Array  # The pivots before they were made positive.
+
+    def inverse(self) -> Array:
+        return matmul(self.rows.T / self.pivots[None], self.rows)
+
+
+def _unit(own: Array, largest: Array) -> Array:
+    """On a unit diagonal, coordinates of very different stiffness do not swamp each other."""
+    info = jnp.finfo(own.dtype)
+    return lax.rsqrt(jnp.maximum(jnp.maximum(abs(own), info.eps * largest), info.tiny**0.5))
+
+
+def factorise(matrix: Array) -> Factors:
+    size, eps = len(matrix), jnp.finfo(matrix.dtype).eps
+    unit = _unit(diagonal(matrix), abs(matrix).max(-1))
+
+    def eliminate(state: tuple[Array, Array], j: Any) -> tuple[Any, tuple[Array, Array]]:
+        """From what is left of the matrix, and the operations on rows that made it so."""
+        rest, rows = state
+        column = jnp.where(jnp.arange(size) > j, rest[j], 0)
+        # A pivot's rounding grows with the combination of coordinates that it is the curvature of.
+        floor = jnp.maximum((column**2).max(), eps * (rows[j] ** 2).sum())
+        pivot = jnp.maximum(abs(rest[j, j]), floor)
+        multipliers = (column / pivot)[:, None]
+        return tuple(x - multipliers * x[j][None] for x in state), (pivot, rest[j, j])
+
+    state: Any = unit[:, None] * matrix * unit[None], jnp.eye(size, dtype=matrix.dtype)
+    if size > _MAX_UNROLLED_SIZE:
+        state, (pivots, curvatures) = lax.scan(eliminate, state, jnp.arange(size))
+        return Factors(state[1] * unit[None], pivots, curvatures)
+    found = []
+    for j in range(size):
+        state, both = eliminate(state, j)
+        found.append(both)
+    return Factors(state[1] * unit[None], *map(jnp.stack, zip(*found, strict=True)))
+
+
+def newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array]:
+    """A step that descends whatever the curvature, and whether none of that is negative."""
+    if len(gradient) <= _MAX_UNROLLED_SIZE:
+        return _unrolled_step(gradient, hessian)
+    rows, pivots, curvatures = factorise(hessian)
+    weights = 1 + len(gradient) * abs(diagonal(hessian))
+    noise = 8 * jnp.finfo(gradient.dtype).eps * matvec(rows**2, weights)
+    return -matvec(rows.T, matvec(rows, gradient) / pivots), (curvatures > -noise).all()
+
+
+def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array]:
+    """In scalars, which `vmap` turns into one loop over the batch."""
+    size, eps = len(gradient), jnp.finfo(gradient.dtype).eps
+    h = [[hessian[i, j] for j in range(size)] for i in range(size)]
+    unit = [_unit(h[i][i], functools.reduce(jnp.maximum, map(abs, h[i]))) for i in range(size)]
+    a = [[unit[i] * h[i][j] * unit[j] for j in range(i + 1)] for i in range(size)]
+    x, is_convex = [-unit[i] * gradient[i] for i in range(size)], jnp.array(True)
+    for j in range(size):
+        is_convex &= a[j][j] > -8 * eps * (1 + unit[j] ** 2)
+        bounds = [a[i][j] ** 2 for i in range(j + 1, size)]
+        pivot = functools.reduce(jnp.maximum, bounds, jnp.maximum(abs(a[j][j]), eps))
+        column = {i: a[i][j] / pivot for i in range(j + 1, size)}
+        for i, multiplier in column.items():
+            x[i] -= multiplier * x[j]
+            for k in range(j + 1, i + 1):
+                a[i][k] -= multiplier * a[k][j]
+        for i, multiplier in column.items():
+            a[i][j] = multiplier
+        x[j] /= pivot
+    for j in reversed(range(size)):
+        x[j] -= sum(a[i][j] * x[i] for i in range(j + 1, size))
+    return jnp.stack([u * entry for u, entry in zip(unit, x, strict=True)]), is_convex
