@@ -1,0 +1,1 @@
+"""Rewrites of traced programs, which leave what they compute as it is."""
