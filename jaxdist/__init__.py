@@ -8,6 +8,7 @@ from jaxdist.bayes.prob_greater import prob_greater
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.parameters import parameter
+from jaxdist.data.censored import Censored
 from jaxdist.distributions.composed.from_cdf import FromCdf
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
@@ -54,19 +55,18 @@ from jaxdist.distributions.multivariate.normal_wishart import NormalWishart
 from jaxdist.distributions.multivariate.uniform_ball import UniformBall
 from jaxdist.distributions.multivariate.uniform_box import UniformBox
 from jaxdist.distributions.multivariate.wishart import Wishart
-from jaxdist.fitting.censored import Censored
 from jaxdist.fitting.comparison import Comparison, compare
 from jaxdist.fitting.fit import fit
+from jaxdist.fitting.fit_mixture import fit_mixture
+from jaxdist.fitting.fit_stream import fit_stream
 from jaxdist.fitting.goodness import GoodnessOfFit, goodness_of_fit
-from jaxdist.fitting.mixtures.fit_mixture import fit_mixture
-from jaxdist.fitting.newton import newton
 from jaxdist.fitting.result import FitResult
-from jaxdist.fitting.status import FitWarning, Status
-from jaxdist.fitting.streams.fit_stream import fit_stream
 from jaxdist.nonparametric.histogram import Histogram
 from jaxdist.nonparametric.kde import KDE
 from jaxdist.nonparametric.mean_shift import MeanShiftResult, mean_shift
 from jaxdist.nonparametric.neighbours import KNNDensity
+from jaxdist.solvers.newton import newton
+from jaxdist.solvers.status import FitWarning, Status
 
 __version__ = "0.1.0"
 

@@ -8,7 +8,6 @@ with an axis over data sets.
 import abc
 import dataclasses
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +15,6 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import with_trailing
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
 from jaxdist.special.linalg import diagonal, matmul, matvec, solve_lower, solve_lower_matrix
@@ -180,10 +178,10 @@ class Between(Coordinate):
 
 
 @dataclasses.dataclass(frozen=True)
-class Walled(Coordinate):
+class Bounded(Coordinate):
     """Another coordinate, bent so that it nears `low` and `high` but never reaches them.
 
-    The walls are positions along `base`, and may be infinite. `ends` are the values there.
+    Those are positions along `base`, and may be infinite. `ends` are the values there.
     """
 
     base: Coordinate
@@ -206,7 +204,7 @@ class Walled(Coordinate):
         return with_value(value, constraints.Interval(*self.ends).round_inward(value))
 
     def locate(self, value: Array) -> Array:
-        """Roughly: the bend is slight away from the walls."""
+        """Roughly: the bend is slight away from the bounds."""
         return jnp.clip(self.base.locate(value), self.low, self.high)
 
     def resolution(self, theta: Array) -> Array:
@@ -303,87 +301,3 @@ def default_coordinate(constraint: constraints.Constraint, origin: Array) -> Coo
         case constraints.PositiveDefinite():
             return Covariance(linalg.cholesky(origin))
     raise ValueError(f"A parameter that must be {constraint} cannot be fitted. Put it in `fixed`.")
-
-
-@dataclasses.dataclass(frozen=True)
-class Chart:
-    """The coordinates of all the free parameters, joined into one vector per data set.
-
-    Attributes:
-        coordinates: By parameter name.
-        common: For each data set, the index of an entry that is added to all the others.
-    """
-
-    coordinates: dict[str, Coordinate]
-    common: Array | int | None = None
-
-    @property
-    def size(self) -> int:
-        return sum(coordinate.size for coordinate in self.coordinates.values())
-
-    def with_common_scale(self) -> "Chart":
-        """Make the common size of positive parameters a coordinate of its own.
-
-        Narrow data fixes the ratios of concentrations far better than their size, whose curvature
-        would otherwise be lost to cancellation in the Hessian.
-        """
-        origins = jnp.concatenate([_flat(c.origin) for c in self.coordinates.values()], -1)
-        return Chart(self.coordinates, origins.argmax(-1))
-
-    def _add_common(self, theta: Array, sign: int) -> Array:
-        if self.common is None:
-            return theta
-        index = with_trailing(jnp.asarray(self.common), 2)
-        is_common = jnp.arange(self.size)[None] == index
-        shared = jnp.take_along_axis(theta, index, -1, mode="promise_in_bounds")
-        return jnp.where(is_common, theta, theta + sign * shared)
-
-    def split(self, theta: Array) -> dict[str, Array]:
-        ends = np.cumsum([coordinate.size for coordinate in self.coordinates.values()])
-        parts = jnp.split(self._add_common(theta, 1), ends[:-1], axis=-1)
-        return dict(zip(self.coordinates, parts, strict=True))
-
-    def values(self, theta: Array) -> dict[str, Array]:
-        return {n: self.coordinates[n].value(part) for n, part in self.split(theta).items()}
-
-    def locate(self, values: dict[str, Array]) -> Array:
-        """Where `values` lie. Parameters that are left out or out of reach are at the origin."""
-        parts = [
-            c.locate(values[n])
-            if n in values
-            else jnp.zeros((len(c.origin), c.size), c.origin.dtype)
-            for n, c in self.coordinates.items()
-        ]
-        theta = jnp.concatenate(parts, -1)
-        return self._add_common(jnp.where(jnp.isfinite(theta), theta, 0), -1)
-
-    def _joined(self, method: str, *vectors: Array) -> Array:
-        parts = [self.split(vector) for vector in vectors]
-        answers = [getattr(c, method)(*(p[n] for p in parts)) for n, c in self.coordinates.items()]
-        return jnp.concatenate(answers, -1)
-
-    def resolution(self, theta: Array) -> Array:
-        return self._joined("resolution", theta) * jnp.finfo(theta.dtype).eps
-
-    def has_diverged(self, theta: Array) -> Array:
-        return self._joined("has_diverged", theta)
-
-    def runs_off(self, theta: Array, step: Array) -> Array:
-        return self._joined("runs_off", theta, step)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DerivedChart(Chart):
-    """Coordinates of other quantities, such as a mean, from which the parameters follow."""
-
-    to_parameters: Callable[..., dict[str, Array]]
-    from_parameters: Callable[..., dict[str, Array]]
-
-    def values(self, theta: Array) -> dict[str, Array]:
-        return self.to_parameters(**super().values(theta))
-
-    def locate(self, values: dict[str, Array]) -> Array:
-        origin = super().locate({})
-        if not values:
-            return origin
-        return super().locate(self.from_parameters(**self.values(origin) | values))

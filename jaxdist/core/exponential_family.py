@@ -37,7 +37,7 @@ class ExponentialFamily(Distribution):
     """
 
     # Fixed parameters that `_statistics` can take when they differ by observation.
-    _covariates: ClassVar[tuple[str, ...]] = ()
+    _may_vary_by_row: ClassVar[tuple[str, ...]] = ()
 
     @summary
     def natural_parameters(self) -> tuple[Array, ...]:

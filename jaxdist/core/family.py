@@ -24,7 +24,7 @@ from jaxdist.core.arrays import (
 from jaxdist.core.parameters import Parameter, Part, Static
 
 # The name of each traced field, and the name and value of each static one.
-Layout = tuple[str | tuple[str, Any], ...]
+FieldOrder = tuple[str | tuple[str, Any], ...]
 
 
 @pickles_portably
@@ -149,22 +149,22 @@ class Family:
                     culprit = self[tuple(np.argwhere(~np.asarray(holds))[0])]
                     raise ValueError(f"{type(self).__name__}: {text}, but got {culprit}.")
 
-    def _flatten(self) -> tuple[tuple[Any, ...], Layout]:
+    def _flatten(self) -> tuple[tuple[Any, ...], FieldOrder]:
         held, statics = vars(self), self._static_names
         if not statics:
             return tuple(held.values()), tuple(held)
-        layout = tuple((name, value) if name in statics else name for name, value in held.items())
-        return tuple(held[name] for name in held if name not in statics), layout
+        order = tuple((name, value) if name in statics else name for name, value in held.items())
+        return tuple(held[name] for name in held if name not in statics), order
 
-    def _flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], Layout]:
-        children, layout = self._flatten()
-        keys = [jax.tree_util.GetAttrKey(name) for name in layout if isinstance(name, str)]
-        return list(zip(keys, children, strict=True)), layout
+    def _flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], FieldOrder]:
+        children, order = self._flatten()
+        keys = [jax.tree_util.GetAttrKey(name) for name in order if isinstance(name, str)]
+        return list(zip(keys, children, strict=True)), order
 
     @classmethod
-    def _unflatten(cls, layout: Layout, leaves: Any) -> Self:
+    def _unflatten(cls, order: FieldOrder, leaves: Any) -> Self:
         instance, rest = object.__new__(cls), iter(leaves)
-        vars(instance).update((e, next(rest)) if isinstance(e, str) else e for e in layout)
+        vars(instance).update((e, next(rest)) if isinstance(e, str) else e for e in order)
         return instance
 
     @classmethod

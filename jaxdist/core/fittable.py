@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints, parameters
+from jaxdist.core.charts import Chart
 from jaxdist.core.constraints import Constraint
-from jaxdist.core.coordinates import Chart, Coordinate, Shift, default_coordinate
+from jaxdist.core.coordinates import Coordinate, Shift, default_coordinate
 from jaxdist.core.family import Family
 from jaxdist.core.observations import Observations, Side
 
@@ -39,7 +40,7 @@ class Fittable(Family):
     # The parameters that `_nonsmooth_estimates` gives.
     _nonsmooth: ClassVar[tuple[str, ...]] = ()
     # Those of them that end the support: 1 if they must be above their estimate, -1 if below.
-    _cliffs: ClassVar[dict[str, int]] = {}
+    _support_ends: ClassVar[dict[str, int]] = {}
     # Whether the log density has a corner at its mode, where it can hold a MAP as a prior.
     _has_corner: ClassVar[bool] = False
     # The kinds of censoring that `_expansion` allows for.

@@ -6,6 +6,7 @@ has. `spread` turns the first kind into the second, and `mean` the second into t
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Self
 
@@ -41,31 +42,50 @@ class Observations:
         values: Of shape `(rows, columns, *event)`.
         weights: Broadcasts against `(rows, columns)`, or is None if all are one.
         present: Likewise. An absent value is ignored whatever it holds.
-        covariates: Fixed parameters that differ by observation.
+        fixed_by_row: Fixed parameters that differ by observation.
         num_categories: For families of classes.
         censoring: The range that each value is known to lie in. Where that is more than a point,
             `values` holds a stand-in from the range, which is good enough for a start.
         side: Which kind of censoring that is.
-        window: The range outside which a value would not have been seen.
+        truncation: The range outside which a value would not have been seen.
+        regressors: A model's other inputs, of shape `(rows, 1, ...)`.
+        num_outer: The product of the axes that precede the rows in memory. Only speed rests on it.
     """
 
     values: Array
     weights: Array | None = None
     present: Array | None = None
-    covariates: dict[str, Array] = dataclasses.field(default_factory=dict)
+    fixed_by_row: dict[str, Array] = dataclasses.field(default_factory=dict)
     num_categories: int | None = dataclasses.field(default=None, metadata={"static": True})
     censoring: Bounds | None = None
     side: Side | None = dataclasses.field(default=None, metadata={"static": True})
-    window: Bounds | None = None
+    truncation: Bounds | None = None
+    regressors: dict[str, Array] = dataclasses.field(default_factory=dict)
+    num_outer: int = dataclasses.field(default=1, metadata={"static": True})
+
+    @property
+    def covariates(self) -> dict[str, Array]:
+        """The name under which hooks written for 0.1.0 read `fixed_by_row`."""
+        return self.fixed_by_row
+
+    @property
+    def lacks_labels(self) -> Array | None:
+        """Whether a row that counts has no group, if that can be. It might belong to any."""
+        return None
 
     @property
     def num_sets(self) -> int:
         return self.values.shape[1]
 
     @property
+    def length(self) -> int:
+        """The number of rows, whether they count or not."""
+        return len(self.values)
+
+    @property
     def is_complete(self) -> bool:
         """Whether nothing is censored or truncated."""
-        return self.censoring is None and self.window is None
+        return self.censoring is None and self.truncation is None
 
     @property
     def is_exact(self) -> Array:
@@ -75,6 +95,17 @@ class Observations:
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
+
+    def as_stored(self) -> "Observations":
+        """Plain scalars in their order in memory, for code that reads them once."""
+        is_plain = len(jax.tree.leaves(self)) == 1 and self.values.ndim == 2
+        if self.num_outer == 1 or not is_plain or self.num_categories or not self.length:
+            return self
+        inner = [self.num_sets // self.num_outer] * (self.num_sets != self.num_outer)
+        # XLA cancels this with the move of the rows to the front, and copies nothing.
+        return _RowsSecond(
+            self.values.reshape(-1, self.num_outer, *inner).swapaxes(0, 1), rank=2 + len(inner)
+        )
 
     def spread(self, per_set: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[None], per_set)
@@ -103,13 +134,17 @@ class Observations:
         if self.weights is not None:
             return self._add_up(self._masked(self.weights, 0))
         if self.present is None:
-            return jnp.full(self.num_sets, len(self.values), int)
+            return jnp.full(self.num_sets, self.length, int)
         # Floats add far faster than integers on the CPU, and are exact this far.
         exact = jnp.float32 if len(self.values) <= 2**24 else int
         return self._add_up(self._masked(jnp.ones((1, 1), exact), 0)).astype(int)
 
     def count(self) -> Array:
         return self.size().astype(self.values.dtype)
+
+    def num_rows(self) -> Array:
+        """How many of each data set's rows count, whatever their weights."""
+        return self.replace(weights=None).count()
 
     def per_count(self, total: Array) -> Array:
         """Divide by the count. An empty data set averages to zero, so that it can be merged."""
@@ -121,6 +156,10 @@ class Observations:
 
     def mean(self, terms: Array) -> Array:
         return self.per_count(self.total(terms))
+
+    def totals(self, terms: list[Array]) -> Array:
+        """The totals of several scalar terms, along a last axis."""
+        return jnp.stack([self.total(term) for term in terms], -1)
 
     def total_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
         """The sum of an elementwise `function(values, *per_set)`."""
@@ -184,20 +223,69 @@ class Observations:
         return jnp.einsum("sij,rsj->rsi", matrices, vectors, precision="highest")
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _RowsSecond(Observations):
+    """Unweighted values whose first `rank` axes are `(outer, rows)` or `(outer, rows, inner)`."""
+
+    rank: int
+
+    @property
+    def _grid(self) -> tuple[int, ...]:
+        return (len(self.values), 1, *self.values.shape[2 : self.rank])
+
+    @property
+    def num_sets(self) -> int:
+        return math.prod(self._grid)
+
+    @property
+    def length(self) -> int:
+        return self.values.shape[1]
+
+    def spread(self, per_set: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf.reshape(self._grid + leaf.shape[1:]), per_set)
+
+    def _per_set(self, reduced: Array) -> Array:
+        return reduced.reshape(self.num_sets, *reduced.shape[self.rank - 1 :])
+
+    def _add_up(self, terms: Array) -> Array:
+        return self._per_set(terms.sum(1))
+
+    def _largest(self, terms: Array) -> Array:
+        return self._per_set(terms.max(1))
+
+    def _least(self, terms: Array) -> Array:
+        return self._per_set(terms.min(1))
+
+    def _masked(self, terms: Array, filler: float) -> Array:
+        return jnp.broadcast_to(terms, self.values.shape[: self.rank] + terms.shape[self.rank :])
+
+    def total_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
+        return self.total(function(self.values, *self.spread(per_set)))
+
+    def any(self, flags: Array) -> Array:
+        return self.maximum(flags.astype(jnp.uint8)) > 0
+
+    def some_value(self, terms: Array) -> Array:
+        return self._per_set(terms[:, 0])
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GroupedObservations(Observations):
     """Rows that carry a group's code. There is a data set for each group and column."""
 
     segments: Segments
+    lacks_labels: Array | None = None
 
     @classmethod
-    def of(cls, data: Observations, codes: Array, labelled: Array, num_groups: int) -> Self:
+    def of(
+        cls, data: Observations, codes: Array, labelled: Array, num_groups: int, lacks_labels: Any
+    ) -> Self:
         """Group `data`. Rows that are not `labelled` are left out."""
         present = labelled[:, None] if data.present is None else data.present & labelled[:, None]
         codes = jnp.where(labelled, codes, 0).astype(jnp.int32)
         fields: dict[str, Any] = vars(data) | {"present": present}
-        return cls(**fields, segments=Segments.of(codes, num_groups))
+        return cls(**fields, segments=Segments.of(codes, num_groups), lacks_labels=lacks_labels)
 
     @property
     def _grid(self) -> tuple[int, int]:
@@ -215,6 +303,10 @@ class GroupedObservations(Observations):
     def _add_up(self, terms: Array) -> Array:
         return self.segments.sum(terms).reshape(self.num_sets, *terms.shape[2:])
 
+    def totals(self, terms: list[Array]) -> Array:
+        # One scatter of whole rows costs about as much as one of single numbers.
+        return self.total(jnp.stack(jnp.broadcast_arrays(*terms), -1))
+
     def _largest(self, terms: Array) -> Array:
         largest = jax.ops.segment_max(terms, self.segments.ids, self._grid[0])
         return largest.reshape(self.num_sets, *terms.shape[2:])
@@ -230,10 +322,10 @@ class GroupedObservations(Observations):
         assert self.present is not None
         wanted = chosen.reshape(self._grid).any(1)[self.segments.ids] & self.present.any(1)
         (rows,) = jnp.nonzero(wanted, size=capacity, fill_value=len(wanted))
-        plain = Observations(**{n: v for n, v in vars(self).items() if n != "segments"})
+        plain = Observations(*(getattr(self, f.name) for f in dataclasses.fields(Observations)))
         kept = jax.tree.map(lambda x: x.at[rows].get(mode="clip"), plain)
         codes = self.segments.ids.at[rows].get(mode="clip")
-        return self.of(kept, codes, rows < len(wanted), self._grid[0])
+        return self.of(kept, codes, rows < len(wanted), self._grid[0], None)
 
     def num_rows_of(self, chosen: Array) -> Array:
         """A bound on the capacity that `rows_of` needs."""

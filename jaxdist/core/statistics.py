@@ -20,8 +20,8 @@ from jaxdist.special.saddle_point import log_ratio, unit_deviance
 
 # Up to here one pass over correlated entries loses at most two bits more than two passes would.
 _MAX_VARIANCE_INFLATION = 16
-# Below this a second path takes longer to compile than it saves.
-_MIN_VALUES_FOR_SHORTCUT = 2**20
+# Below these a second path takes longer to compile than it saves.
+_MIN_VALUES_FOR_SHORTCUT, _MIN_VALUES_FOR_PLAIN_LOGS = 2**20, 2**14
 
 
 @dataclass_transform(frozen_default=True)
@@ -223,6 +223,16 @@ def _deviance(x: Array, centre: Array) -> Array:
     return unit_deviance((x - centre) / centre, log_ratio(x, centre))
 
 
+def _mean_and_gap(data: Observations) -> tuple[Array, Array]:
+    """From deviances about the mean, none of them negative, so that nothing cancels."""
+    x = data.values
+    low, high = data.minimum(x), data.maximum(x)
+    centre = jnp.clip(data.mean(x / data.spread(high)) * high, low, high)
+    shift = data.mean(x - data.spread(centre)) / centre
+    gap = data.mean(_deviance(x, data.spread(centre))) - unit_deviance(shift, log1p(shift))
+    return centre + centre * shift, gap
+
+
 class LogMoments(Statistics):
     """The mean of positive entries, and `gap = log(mean(x)) - mean(log(x))`.
 
@@ -236,23 +246,19 @@ class LogMoments(Statistics):
     @classmethod
     def of(cls, data: Observations) -> Self:
         x = data.values
+        if x.size < _MIN_VALUES_FOR_PLAIN_LOGS:
+            return cls(data.count(), *_mean_and_gap(data)).unless_empty()
         unit = 1 / data.some_value(x)
         mean, mean_log = data.mean(x), data.mean_of(lambda x, unit: jnp.log(x * unit), unit)
         quick = mean, jnp.log(mean * unit) - mean_log
         # That difference cancels for narrow data. It may lose up to nine bits, and fewer where
         # so many rows would multiply the error in the log-likelihood past about 0.02.
-        loss = min(max(4e5 / max(len(x), 1), 32), 512)
+        loss = min(max(4e5 / max(data.length, 1), 32), 512)
         trusted = (1 + abs(mean_log) < loss * quick[1]) & (quick[1] < jnp.inf) & (mean > 0)
         trusted |= with_trailing(data.count() == 0, trusted.ndim)
-
-        def careful() -> tuple[Array, Array]:
-            low, high = data.minimum(x), data.maximum(x)
-            centre = jnp.clip(data.mean(x / data.spread(high)) * high, low, high)
-            shift = data.mean(x - data.spread(centre)) / centre
-            gap = data.mean(_deviance(x, data.spread(centre))) - unit_deviance(shift, log1p(shift))
-            return select(trusted, quick, (centre + centre * shift, gap))
-
-        mean, gap = lax.cond(trusted.all(), lambda: quick, careful)
+        mean, gap = lax.cond(
+            trusted.all(), lambda: quick, lambda: select(trusted, quick, _mean_and_gap(data))
+        )
         return cls(data.count(), mean, gap).unless_empty()
 
     def floored(self) -> tuple[Self, Array]:

@@ -5,14 +5,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxdist.core.arrays import is_traced
 from jaxdist.core.distribution import Distribution
-from jaxdist.fitting.arguments import check_family
 from jaxdist.fitting.fit import attempt
 from jaxdist.fitting.result import FitResult, cell, table
-from jaxdist.fitting.status import FitWarning, count_statuses, describe_counts
+from jaxdist.models.family_arguments import check_family
+from jaxdist.solvers.status import FitWarning, count_statuses, describe_counts
 
 _BY_PARAMETER = ("fixed", "init", "prior")
 
@@ -54,11 +55,12 @@ class Comparison:
 
 
 def _scores(results: Sequence[FitResult]) -> np.ndarray:
-    return np.stack([np.where(result.converged, result.aic, np.inf) for result in results])
+    return np.stack([np.where(r.converged, r.aic, np.inf) for r in jax.device_get(results)])
 
 
 def _totals(results: Sequence[FitResult]) -> np.ndarray:
     """Each family's AIC, BIC and log-likelihood, over the data sets that all of them fitted."""
+    results = jax.device_get(results)  # On a device, each small step would compile a program.
     fitted = np.stack([np.ravel(result.converged) for result in results])
     has_fits = np.count_nonzero(fitted, axis=1) > 0
     common = fitted[has_fits].all(0)
@@ -104,7 +106,7 @@ def compare(families: Sequence[type[Distribution]], data: Any, **fit_options: An
     )
     if is_traced(results):
         raise ValueError("compare cannot rank under jit. Call fit there, and read each aic.")
-    failures = [int(np.sum(~np.asarray(result.converged))) for result in results]
+    failures = [int(np.sum(~np.asarray(result.converged))) for result in jax.device_get(results)]
     order = np.lexsort(np.array([_totals(results)[:, 0], failures]))
     # The best family's own warning or error says what is wrong with the data itself.
     diagnoses[order[0]]()

@@ -5,28 +5,32 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-import jax.numpy as jnp
+import jax
 import optax
 from jax import Array
 
-from jaxdist.core.arrays import nan_unless
+from jaxdist.core.arrays import is_traced
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.sharding import jit_on_any_mesh
-from jaxdist.fitting import diagnosis, labels, uncertainty
-from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
-from jaxdist.fitting.arrangement import arrange
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.padding import resized
+from jaxdist.core.verbs import compiled_verb
+from jaxdist.data.labels import check_labelled
+from jaxdist.data.layout import Layout
+from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
-from jaxdist.fitting.blocks import map_blocks
-from jaxdist.fitting.implicit import solve_all
-from jaxdist.fitting.layout import Arrays, Layout
-from jaxdist.fitting.loop import Settings
+from jaxdist.fitting.call import read_call, read_settings
 from jaxdist.fitting.result import FitResult
-from jaxdist.fitting.solver import Solution
-from jaxdist.fitting.status import Status
+from jaxdist.inference import information
+from jaxdist.models.blocks import map_blocks
+from jaxdist.models.problem import Problem
+from jaxdist.models.statement import Statement, arrange
+from jaxdist.solvers.implicit import solve_block
+from jaxdist.solvers.loop import Settings
+from jaxdist.solvers.solution import Solution
 
 
 def fit(
-    family: type[Distribution] | Callable[[Any], Distribution],
+    family: type[Distribution] | Callable[..., Distribution],
     data: Any,
     *,
     axis: int = 0,
@@ -44,6 +48,7 @@ def fit(
     max_steps: int | None = None,
     tol: float | None = None,
     stderr: bool = False,
+    batched_init: bool = False,
 ) -> FitResult:
     """Fit a family to one data set or a batch of them, by maximum likelihood or MAP.
 
@@ -58,6 +63,7 @@ def fit(
         missing: "omit" drops NaN values and missing labels. By default a NaN makes its data set
             invalid, and a missing label is an error.
         fixed: Known parameters. One that differs by data set or observation has the data's rank.
+            A function gets them as keywords, and each is a scalar or has the rows first.
         prior: Distributions by parameter name, or a function from one data set's parameters to a
             log density. The fit is then the posterior's mode in those parameters.
         truncation: `(low, high)`, the range outside which values could not be seen. Each end is
@@ -65,13 +71,14 @@ def fit(
         num_categories: The number of classes, which is otherwise read from concrete data.
         event_ndims: How many last axes make one observation of an `Independent` law.
         init: Starting values for some parameters, one for all or one per data set. A function
-            needs it, and there it is any pytree.
+            needs it, and there it is any pytree of one data set's parameters.
         optimizer: Any optax optimizer. By default a closed form is used where there is one, and
             `newton()` elsewhere.
         max_steps: By default 200 for `newton()` and 10,000 for other optimizers.
         tol: The distance from the maximum at which to stop, in standard deviations of one
             observation. Zero runs all of `max_steps`.
         stderr: Whether to find standard errors, which `covariance` and `interval` need too.
+        batched_init: Says that the leaves of a function's `init` begin with the data sets' axes.
 
     Raises:
         ValueError: For a bad argument, or outside `jit` for a single data set that has no fit.
@@ -102,6 +109,7 @@ def fit(
         max_steps=max_steps,
         tol=tol,
         stderr=stderr,
+        batched_init=batched_init,
     )
     diagnose()
     return result
@@ -111,8 +119,6 @@ def attempt(
     family: Any,
     data: Any,
     *,
-    groups: Any = None,
-    num_groups: int | None = None,
     optimizer: Any = None,
     max_steps: int | None = None,
     tol: float | None = None,
@@ -120,37 +126,36 @@ def attempt(
     **options: Any,
 ) -> tuple[FitResult, Callable[[], None]]:
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
-    settings = read_settings(optimizer, max_steps, tol)
-    values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
-    codes, names = labels.read_groups(groups, num_groups)
-    num_groups = None if names is None else len(names.values)
-    layout, arrays = read_arguments(family, values, codes=codes, num_groups=num_groups, **options)
-    result, has_unlabelled_rows = compiled_fit(layout, settings, bool(stderr), arrays)
-    is_coarse = diagnosis.loses_spread(values, layout, arrays)
-    labels.check_labelled(has_unlabelled_rows)
-    diagnose = functools.partial(diagnosis.report, result.status, layout, arrays, is_coarse)
-    return result if names is None else dataclasses.replace(result, _labels=names), diagnose
+    settings = read_settings(optimizer, max_steps, tol, stderr)
+    call = read_call(family, data, **options)
+    layout, statement = call.padded()
+    result, lacks_labels = compiled_fit(layout, settings, statement)
+    is_too_coarse = call.is_too_coarse()
+    check_labelled(lacks_labels)
+    if layout != call.layout and (statement.arrays.fixed_by_row or statement.arrays.regressors):
+        result = _without_padding(result, call.layout)
+    if call.labels is not None:
+        result = dataclasses.replace(result, _labels=call.labels)
+    return result, functools.partial(diagnosis.report, result.status, call, is_too_coarse)
 
 
-def read_settings(optimizer: Any, max_steps: Any, tol: Any) -> Settings:
-    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
-        raise TypeError(f"optimizer must be like optax.adam(0.05), but got {optimizer!r}.")
-    if tol is not None and not float(tol) >= 0:
-        raise ValueError(f"tol must be zero or more, but got {tol!r}.")
-    return Settings(optimizer, whole_number("max_steps", max_steps, 0), tol and float(tol))
+def _without_padding(result: FitResult, layout: Layout) -> FitResult:
+    def cut(x: Array) -> Array:
+        if is_traced(x):
+            return jax.lax.slice_in_dim(x, 0, layout.num_rows, axis=layout.axis)
+        return resized(x, layout.axis, layout.num_rows)
+
+    return dataclasses.replace(result, distribution=jax.tree.map(cut, result.distribution))
 
 
-@jit_on_any_mesh(num_static=3)
+@compiled_verb(num_static=2)
 def compiled_fit(
-    layout: Layout, settings: Settings, stderr: bool, arrays: Arrays
+    layout: Layout, settings: Settings, statement: Statement
 ) -> tuple[FitResult, Array | None]:
-    problem, has_unlabelled_rows = arrange(layout, arrays)
-    solution = solve_all(settings, problem)
-    if has_unlabelled_rows is not None:
-        # Such a row might belong to any group.
-        leaves, total = nan_unless(~has_unlabelled_rows, solution[:2])
-        status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, solution.status)
-        solution = Solution(leaves, total, status.astype(jnp.int32), solution.num_steps)
-    directions = uncertainty.directions(problem, solution) if stderr else None
-    size = map_blocks(lambda block: block.data.size(), problem)
-    return assemble(layout, problem, solution, size, directions), has_unlabelled_rows
+    def fit_block(block: Problem) -> tuple[Solution, Array, Leaves | None]:
+        solution = solve_block(settings, block)
+        directions = information.directions(block, solution) if settings.stderr else None
+        return solution._replace(curvature=None), block.data.size(), directions
+
+    problem = arrange(layout, statement)
+    return assemble(layout, problem, *map_blocks(fit_block, problem)), problem.data.lacks_labels

@@ -14,9 +14,9 @@ from jaxdist.core.arrays import is_traced, pickles_portably
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.extras import require
 from jaxdist.core.parameters import canonical
+from jaxdist.data.labels import Labels
 from jaxdist.distributions.composed.independent import Independent
-from jaxdist.fitting.labels import Labels
-from jaxdist.fitting.status import Status, count_statuses, describe_counts
+from jaxdist.solvers.status import Status, count_statuses, describe_counts
 from jaxdist.special.linalg import norm
 
 _ROWS_AT_EACH_END = 5
@@ -85,7 +85,9 @@ class FitResult:
     def bic(self) -> Array:
         """Schwarz's criterion, `k log(num_observations) - 2 log_likelihood`."""
         count = self.num_observations.astype(self.log_likelihood.dtype)
-        return self._num_parameters * jnp.log(count) - 2 * self.log_likelihood
+        with np.errstate(divide="ignore"):
+            log_count = count.__array_namespace__().log(count)
+        return self._num_parameters * log_count - 2 * self.log_likelihood
 
     @property
     def _law(self) -> Distribution:

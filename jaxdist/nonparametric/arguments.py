@@ -11,11 +11,12 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced
 from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import jit_on_any_mesh
-from jaxdist.fitting.arguments import check_choice
-from jaxdist.fitting.status import FitWarning
+from jaxdist.data.reading import check_choice
 from jaxdist.nonparametric.bandwidths import RULES
 from jaxdist.nonparametric.kernels import KERNELS
+from jaxdist.nonparametric.padded import padded_sample
 from jaxdist.nonparametric.samples import Sample, as_floats, is_within, read_sample, with_stand_ins
+from jaxdist.solvers.status import FitWarning
 from jaxdist.special import linalg
 
 
@@ -36,8 +37,9 @@ def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: 
     if bandwidth is None:
         return data, weights, None
     check_choice(f"{what} rule", bandwidth, RULES)
-    scale = _by_rule(bandwidth, kernel, data, weights)
-    _check_rule(owner, bandwidth, scale, data, weights)
+    scale, has_worked = _by_rule(bandwidth, kernel, *padded_sample(data, weights))
+    if not is_traced(has_worked) and not has_worked:
+        raise _rule_error(owner, bandwidth, data, weights)
     return data, weights, scale
 
 
@@ -55,10 +57,11 @@ def _read_scale(what: str, bandwidth: Any, dimension: int) -> Any:
 
 
 @jit_on_any_mesh(num_static=2)
-def _by_rule(rule: str, kernel: str, data: Array, weights: Array | None) -> Array:
-    """Every kernel gets the standard deviation that the rule gives the Gaussian one."""
+def _by_rule(rule: str, kernel: str, data: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The scale, and whether it is usable. Each kernel gets the Gaussian's standard deviation."""
     sample = Sample.of(data, weights)
-    return RULES[rule](sample) / KERNELS[kernel].stddev(sample.dimension)
+    scale = RULES[rule](sample) / KERNELS[kernel].stddev(sample.dimension)
+    return scale, is_usable(scale)
 
 
 def bandwidth_of(scale: Array, batch_rank: int) -> Array:
@@ -72,9 +75,7 @@ def is_usable(scale: Array) -> Array:
     return constraints.positive.contains(scale).all()
 
 
-def _check_rule(owner: str, rule: str, scale: Array, data: Any, weights: Any) -> None:
-    if is_traced(scale) or is_usable(scale):
-        return
+def _rule_error(owner: str, rule: str, data: Any, weights: Any) -> ValueError:
     points = with_stand_ins(data, weights).reshape(len(data), -1)
     if (is_flat := np.ptp(points, axis=0) == 0).any():
         cause = "the data has no spread" + f" in column {is_flat.argmax()}" * (data.ndim == 2)
@@ -82,7 +83,7 @@ def _check_rule(owner: str, rule: str, scale: Array, data: Any, weights: Any) ->
         cause = "every point is repeated, so the likelihood grows as the bandwidth shrinks"
     else:
         cause = "the data has no spread across some plane"
-    raise ValueError(f"{owner}: the bandwidth rule {rule!r} fails, as {cause}. Give a number.")
+    return ValueError(f"{owner}: the bandwidth rule {rule!r} fails, as {cause}. Give a number.")
 
 
 def _warn_if_coarse(owner: str, given: Any, data: Any, weights: Any) -> None:

@@ -52,8 +52,9 @@ def _by_axis(rule: Callable[[Array, Array, Array, Array], Array], sample: Sample
     def along(column: tuple[Array, Array]) -> Array:
         values, stddev = column
         largest = jnp.where(sample.weights > 0, values, -jnp.inf).max()
+        # The order of tied values' weights moves the quartiles, so padding must not change it.
         values, weights = lax.sort(
-            (jnp.where(sample.weights > 0, values, jnp.inf), sample.weights), is_stable=False
+            (jnp.where(sample.weights > 0, values, jnp.inf), sample.weights), is_stable=True
         )
         return rule(jnp.where(weights > 0, values, largest), weights, stddev, sample.effective_size)
 

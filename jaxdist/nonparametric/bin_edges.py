@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdist.core.arrays import as_numbers, is_traced
-from jaxdist.fitting.arguments import whole_number
+from jaxdist.data.reading import whole_number
 from jaxdist.nonparametric.samples import Sample, as_floats
 
 _MAX_BINS = 2**27

@@ -7,19 +7,28 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, is_traced, nan_unless
+from jaxdist.core.padding import can_pad
 from jaxdist.core.parameters import static
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.mixture import smaller_log_tail
 from jaxdist.distributions.composed.supports import Span
-from jaxdist.fitting.status import FitWarning
 from jaxdist.nonparametric import arguments, binning
 from jaxdist.nonparametric.estimate import Estimate
 from jaxdist.nonparametric.kernels import KERNELS
+from jaxdist.nonparametric.padded import (
+    equal_weights,
+    on_device,
+    on_host,
+    padded_law,
+    pads_data,
+    pads_queries,
+)
 from jaxdist.nonparametric.reflection import (
     MAX_IMAGES,
     folded_log_tails,
@@ -27,6 +36,7 @@ from jaxdist.nonparametric.reflection import (
 )
 from jaxdist.nonparametric.samples import Sample, has_valid_points
 from jaxdist.nonparametric.smoothed import Smoothed
+from jaxdist.solvers.status import FitWarning
 from jaxdist.special.derivatives import with_value
 
 _ARGUMENTS = ("data", "bandwidth", "kernel", "weights", "bounds")
@@ -67,12 +77,36 @@ class KDE(Estimate):
             raise ValueError("KDE: bandwidth must be a number or a rule's name, but got None.")
         data, weights, scale = arguments.read_smoothing("KDE", data, weights, bandwidth, kernel)
         bounds = None if bounds is None else arguments.read_bounds(bounds, data, weights)
-        if weights is None:  # Made from a column, so that they are sharded as the points are.
-            weights = jnp.ones_like(data if data.ndim == 1 else data[:, 0])
-        leaves = jax.tree.map(jnp.asarray, (data, scale, weights, bounds))
+        weights = equal_weights(data) if weights is None else weights
+        leaves = on_device((data, scale, weights, bounds))
         vars(self).update(zip(("data", "scale", "weights", "bounds"), leaves, strict=True))
         vars(self)["kernel"] = kernel
-        if bounds is not None and not is_traced(fits := self._has_few_images()) and not fits:
+        if bounds is not None:
+            self._check_images()
+
+    log_prob = pads_queries(Estimate.log_prob)
+    prob = pads_queries(Estimate.prob)
+    log_cdf = pads_queries(Estimate.log_cdf)
+    log_sf = pads_queries(Estimate.log_sf)
+    cdf = pads_queries(Estimate.cdf)
+    sf = pads_queries(Estimate.sf)
+    icdf = pads_queries(Estimate.icdf)
+    isf = pads_queries(Estimate.isf)
+    sample = pads_data(Estimate.sample)
+    sample_and_log_prob = pads_data(Estimate.sample_and_log_prob)
+    mean = pads_data(Estimate.mean)
+    variance = pads_data(Estimate.variance)
+    stddev = pads_data(Estimate.stddev)
+    covariance = pads_data(Estimate.covariance)
+    mode = pads_data(Estimate.mode)
+    median = pads_data(Estimate.median)
+    entropy = pads_data(Estimate.entropy)
+    expect = pads_data(Estimate.expect)
+
+    def _check_images(self) -> None:
+        if can_pad(self):  # The count ignores the points, so one program serves every length.
+            self = self._with(data=np.asarray(self.data)[:1], weights=np.ones(1, self._dtype))
+        if not is_traced(fits := self._has_few_images()) and not fits:
             raise ValueError(
                 f"KDE: reflecting at these bounds takes more than {MAX_IMAGES:,} mirror images. "
                 "Use a smaller bandwidth, or bound fewer axes."
@@ -85,7 +119,8 @@ class KDE(Estimate):
         for name in changes.keys() - kept.keys():
             raise ValueError(f"KDE has no parameter {name!r}. Use one of: {', '.join(kept)}.")
         if "data" in changes and len(changes["data"]) != len(self.data):
-            kept["weights"] = None if (self.weights == self.weights[0]).all() else self.weights
+            weights = on_host(self.weights)
+            kept["weights"] = None if (weights == weights[0]).all() else self.weights
         return type(self)(**kept | changes)
 
     def _with(self, **leaves: Any) -> Self:
@@ -122,9 +157,14 @@ class KDE(Estimate):
     def support(self) -> constraints.Constraint:  # type: ignore[override]
         ends = self.bounds
         if KERNELS[self.kernel].is_compact and not self.event_shape:
-            ends = self._summary(lambda member: tuple(e[0] for e in member._single.extent()))
+            ends = self._ends()
         each = constraints.real if ends is None else Span(*ends, has_low=True, has_high=True)
         return constraints.Each(each) if self.event_shape else each
+
+    @pads_data
+    @jax.jit
+    def _ends(self) -> tuple[Array, Array]:
+        return self._summary(lambda member: tuple(e[0] for e in member._single.extent()))
 
     @jit_on_any_mesh()
     def _has_few_images(self) -> Array:
@@ -202,7 +242,7 @@ class KDE(Estimate):
         """
         self._check_single("grid")
         axes, density, coarseness = _grid(
-            binning.read_sizes(size, math.prod(self.event_shape)), self
+            binning.read_sizes(size, math.prod(self.event_shape)), padded_law(self)
         )
         if not is_traced(coarseness) and float(coarseness) > 1:
             warnings.warn(

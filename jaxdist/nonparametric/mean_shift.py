@@ -14,12 +14,12 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced, nan_unless, pickles_portably
 from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import REPLICATED, jit_on_any_mesh, leading_spec
-from jaxdist.fitting.arguments import check_choice, whole_number
-from jaxdist.fitting.status import FitWarning
+from jaxdist.data.reading import check_choice, whole_number
 from jaxdist.nonparametric import arguments, climbing, metric, seeding
 from jaxdist.nonparametric.kernels import KERNELS
 from jaxdist.nonparametric.samples import Sample, as_floats, has_valid_points, read_queries
 from jaxdist.nonparametric.sums import nearest
+from jaxdist.solvers.status import FitWarning
 
 
 @pickles_portably

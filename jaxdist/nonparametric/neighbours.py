@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import pickles_portably
 from jaxdist.core.sharding import jit_on_any_mesh, leading_spec
-from jaxdist.fitting.arguments import whole_number
+from jaxdist.data.reading import whole_number
 from jaxdist.nonparametric.kernels import log_sphere_area
 from jaxdist.nonparametric.samples import read_queries, read_sample
 from jaxdist.nonparametric.sums import nearest

@@ -10,8 +10,10 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
 from jaxdist.core.observations import Observations
+from jaxdist.core.padding import can_pad
 from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import jit_on_any_mesh
+from jaxdist.nonparametric.padded import on_host, placed_like
 from jaxdist.nonparametric.pairs import a_counted_point
 
 
@@ -32,9 +34,9 @@ def read_sample(owner: str, data: Any, weights: Any, *others: Any) -> tuple[Any,
         weights = as_floats(weights, dtype)
         if weights.shape != shape[:1]:
             raise ValueError(f"{owner}: weights must have shape {shape[:1]}, not {weights.shape}.")
-        check_value(f"{owner}: weights", constraints.nonnegative, weights)
+        check_value(f"{owner}: weights", constraints.nonnegative, on_host(weights))
         with jax.ensure_compile_time_eval():
-            if not is_traced(weights) and not weights.any():
+            if not is_traced(weights) and not on_host(weights).any():
                 raise ValueError(f"{owner}: the weights are all zero.")
     largest = np.full(shape[1:], np.finfo(dtype).max)
     if not is_traced((data, weights)) and not is_within(data, weights, -largest, largest):
@@ -51,7 +53,8 @@ _is_within_on_device = jit_on_any_mesh()(_is_within)
 
 
 def is_within(data: Any, weights: Any, low: Any, high: Any) -> bool:
-    """Whether every point of some weight is in a box. Concrete data is checked where it lies."""
+    """Whether every point of some weight is in a box. Large data is checked where it lies."""
+    data, weights, low, high = on_host((data, weights, low, high))
     with jax.ensure_compile_time_eval():
         check = _is_within_on_device if isinstance(data, jax.Array) else _is_within
         return bool(check(data, weights, low, high))
@@ -61,7 +64,11 @@ def as_floats(value: Any, dtype: np.dtype) -> Any:
     """Constants stay concrete inside `jit`, so that they can be checked."""
     with jax.ensure_compile_time_eval():
         value = cast_on_host(value, dtype)
-        return value.astype(dtype) if value.dtype != dtype else value
+        if value.dtype == dtype:
+            return value
+        if can_pad(value):
+            return placed_like(value, np.asarray(value).astype(dtype))
+        return value.astype(dtype)
 
 
 def with_stand_ins(data: Any, weights: Any) -> np.ndarray:
@@ -119,7 +126,8 @@ class Sample(NamedTuple):
     def index_at(self, levels: Array) -> Array:
         """The points at which the running weight passes these shares of the whole."""
         running = jnp.cumsum(jax.lax.stop_gradient(self.weights))
-        index = jnp.minimum(jnp.searchsorted(running, levels * running[-1]), len(running) - 1)
+        whole = jnp.where(self.weights > 0, running, 0).max()  # Padding could round the last.
+        index = jnp.minimum(jnp.searchsorted(running, levels * whole), len(running) - 1)
         return jnp.where(self.weights[index] > 0, index, self.weights.argmax())
 
 

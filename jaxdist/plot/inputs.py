@@ -12,8 +12,8 @@ from jaxdist.core.arrays import Shape, as_numbers
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.extras import require
 from jaxdist.core.parameters import check_value
+from jaxdist.data.censored import Censored
 from jaxdist.distributions.multivariate.mean_and_precision import MeanAndPrecision
-from jaxdist.fitting.censored import Censored
 from jaxdist.fitting.result import FitResult
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxdist.bayes.numerical.result import Posterior
 from jaxdist.core.distribution import Distribution
+from jaxdist.data.reading import check_choice
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.continuous.beta import Beta
 from jaxdist.distributions.continuous.gamma import Gamma
@@ -16,9 +17,8 @@ from jaxdist.distributions.multivariate.mean_and_precision import MeanAndPrecisi
 from jaxdist.distributions.multivariate.normal_gamma import NormalGamma
 from jaxdist.distributions.multivariate.partition import Partitioned
 from jaxdist.distributions.multivariate.wishart import Wishart
-from jaxdist.fitting.arguments import check_choice
-from jaxdist.fitting.status import Status
 from jaxdist.nonparametric.kde import KDE
+from jaxdist.solvers.status import Status
 
 OWNER = "plot.prior_posterior"
 _NUM_DRAWS = 2**18

@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import jaxdist as jd
-from jaxdist.fitting import blocks
+from jaxdist.models import blocks
 
 RNG = np.random.default_rng(0)
 GAUSSIAN = jd.MultivariateNormal([1, -2], scale_tril=[[1, 0], [2, 0.5]])
@@ -56,7 +56,7 @@ def test_axis_and_weights_of_full_rank(axis):
 
 
 def test_blocks_of_a_ragged_batch_keep_each_data_sets_own_arguments(monkeypatch):
-    monkeypatch.setattr(blocks, "by_platform", lambda **sizes: 8 * 50)
+    monkeypatch.setattr(blocks, "by_platform", lambda **sizes: 8)
     x, weights = RNG.weibull(2, (50, 19)) + 0.1, RNG.uniform(1, 2, (50, 19))
     k = np.linspace(1, 3, 19)
     result = jd.fit(jd.Weibull, x, weights=weights, fixed={"concentration": k[None]})
@@ -249,3 +249,24 @@ def test_tracing_asks_for_the_sizes_that_it_cannot_see():
         jax.jit(lambda x: jd.fit(jd.Categorical, x))(X)
     with pytest.raises(ValueError, match="num_groups"):
         jax.jit(lambda g: jd.fit(jd.Normal, X, groups=g))(np.zeros(6, int))
+
+
+@pytest.mark.parametrize(
+    ("family", "draw"),
+    [
+        (jd.Gamma, RNG.standard_exponential),
+        (jd.LogNormal, RNG.standard_exponential),
+        (jd.Beta, RNG.random),
+        (jd.Bernoulli, lambda shape: 1.0 * (RNG.random(shape) < 0.5)),
+    ],
+)
+def test_large_data_is_read_where_it_lies_whichever_axis_holds_the_rows(family, draw):
+    x = draw((3000, 2, 3)).astype(np.float32)
+    x[5, 1, 2] = -1
+    want = jax.jit(lambda x: jd.fit(family, x))(x)
+    assert want.status.tolist() == [[0, 0, 0], [0, 0, jd.Status.INVALID_DATA]]
+    for axis in (1, 2):
+        got = jax.jit(lambda x, axis=axis: jd.fit(family, x, axis=axis))(np.moveaxis(x, 0, axis))
+        np.testing.assert_array_equal(got.status, want.status)
+        for name, value in want.params.items():
+            np.testing.assert_allclose(got.params[name], value, 2e-5, 1e-6)

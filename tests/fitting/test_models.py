@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import jaxdist as jd
+from tests.compiles import counting_compiles
 from tests.fitting.oracles import check_fit, maximum_of
 
 RNG = np.random.default_rng(0)
@@ -29,17 +30,16 @@ def test_regression_in_any_units_compiles_once():
     def model(w):
         return jd.Poisson(jnp.exp(features @ w))
 
-    sizes = []
     for units in ([1, 1, 1], [1, 1e4, 1e-4]):
         features = (FEATURES * units).astype(np.float32)
-        result = jd.fit(model, COUNTS, init=jnp.zeros(3), stderr=True)
+        with counting_compiles() as programs:
+            result = jd.fit(model, COUNTS, init=jnp.zeros(3), stderr=True)
         w, covariance = poisson_regression(features)
         assert result.status == jd.Status.CONVERGED
         np.testing.assert_allclose(result.params, w, 1e-4)
         np.testing.assert_allclose(result.stderr, np.sqrt(np.diag(covariance)), 1e-4)
         np.testing.assert_allclose(result.distribution.rate, np.exp(features @ w), 1e-4)
-        sizes.append(jd.fitting.fit.compiled_fit._cache_size())
-    assert sizes[0] == sizes[1]
+    assert not programs
     assert list(result.to_frame())[:2] == ["params[0]", "params[0]_stderr"]
     low, high = result.interval(lambda w: w[0])
     np.testing.assert_allclose(high - low, 3.92 * result.stderr[0], 1e-4)
@@ -85,7 +85,7 @@ def test_separable_classes_are_a_boundary():
         (lambda w: jd.Normal(w), {}, "needs init"),
         (lambda w: w, {"init": 0.0}, "must return a distribution"),
         (lambda w: jd.Normal(w), {"init": np.zeros(7)}, "do not line up"),
-        (lambda w: jd.Normal(w), {"init": 0.0, "fixed": {"scale": 1}}, "takes no fixed"),
+        (lambda w: jd.Normal(w), {"init": 0.0, "event_ndims": 1}, "takes no num_categories"),
         (lambda w: jd.Normal(0.0, w), {"init": -1.0}, "another init"),
         (lambda w: jd.Poisson(w), {"init": 1.0}, "whole number"),
         (jd.Truncated, {}, "made of other parts"),
@@ -129,3 +129,10 @@ def test_a_family_of_the_users_own_gets_map_errors_and_mixtures():
     np.testing.assert_allclose(
         [params["weights"][0], *params["scale"], *params["shape"]], want, 1e-3
     )
+
+
+def test_a_model_with_only_a_reverse_mode_rule():
+    square = jax.custom_vjp(lambda w: w * w)
+    square.defvjp(lambda w: (w * w, w), lambda w, cotangent: (2 * w * cotangent,))
+    result = jd.fit(lambda w: jd.Poisson(square(w)), COUNTS, init=1.0)
+    np.testing.assert_allclose(result.params, np.sqrt(COUNTS.mean()), 1e-5)

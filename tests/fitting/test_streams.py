@@ -6,7 +6,9 @@ import optax
 import pytest
 
 import jaxdist as jd
-from jaxdist.fitting.streams import passes, source
+from jaxdist.data import streams as source
+from jaxdist.solvers.streams import passes
+from tests.compiles import counting_compiles
 
 RNG = np.random.default_rng(0)
 X = np.sort(RNG.gamma(3.0, 1.0, (1000, 2)).astype(np.float32), 0)
@@ -80,9 +82,10 @@ def test_a_pass_a_step_with_censoring_and_weights_and_no_new_compiling():
     result = jd.fit_stream(jd.Weibull, first)
     check_same(result, jd.fit(jd.Weibull, jd.Censored.right(X, flags), weights=weights))
     assert first.passes <= result.num_steps.max() + 3
-    compiled = passes._on_block._cache_size()
-    check_same(jd.fit_stream(jd.Weibull, chunks([3, 500, 999])), result)
-    assert passes._on_block._cache_size() == compiled
+    with counting_compiles() as programs:
+        again = jd.fit_stream(jd.Weibull, chunks([3, 500, 999]))
+    check_same(again, result)
+    assert not programs
 
 
 def test_many_chunks_far_from_zero_along_another_axis(capsys):

@@ -132,3 +132,9 @@ def test_orbax_restores_into_a_target_that_holds_no_arrays(stored, tmp_path):
         restored = checkpointer.restore(tmp_path / "all", target)
     assert_same(restored, objects)
     assert restored["FitResult by group"].groups.tolist() == ["a", "b"]
+
+
+def test_a_status_and_an_optimizers_state_open_under_their_first_module_names():
+    assert pickle.loads(b"cjaxdist.fitting.status\nStatus\n(I1\ntR.") is jd.Status.BOUNDARY
+    state = jd.newton().init(np.zeros(2))
+    assert pickle.loads(b"cjaxdist.fitting.newton\nNewtonState\n.") is type(state)

@@ -13,11 +13,12 @@ from jaxdist.core import constraints, parameters
 from jaxdist.core.arrays import as_numbers, cast_on_host, float_dtype, nan_unless
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.data.censored import Censored
 from jaxdist.fitting import diagnosis
-from jaxdist.fitting.arguments import read_arguments, read_named
-from jaxdist.fitting.censored import Censored
-from jaxdist.fitting.layout import Arrays, Layout
-from jaxdist.fitting.problem import Problem
+from jaxdist.fitting.call import Call, read_call
+from jaxdist.models.family import FamilyModel
+from jaxdist.models.family_arguments import read_named
+from jaxdist.models.problem import Problem
 
 
 def _dimension(prior: Any) -> int | None:
@@ -33,7 +34,7 @@ def example_problem(family: Any, prior: Any) -> Problem:
     """One observation, whose statistics have the shapes and types of any others."""
     values = jnp.zeros((1, 1, *_event_shape(family, prior)), prior._dtype)
     data = Observations(values, num_categories=_dimension(prior))
-    return Problem(family, data, family._neutral_parameters(data), {})
+    return Problem(FamilyModel(family), data, family._neutral_parameters(data), {})
 
 
 def require(names: Iterable[str], family: Any, known: Any, where: str) -> None:
@@ -71,9 +72,7 @@ def read_fixed(pair: Pair, prior: Any, given: Mapping[str, Any], dtype: Any = No
     return leaves
 
 
-def read_update(
-    pair: Pair, model: Any, values: Any, fixed: Any, options: dict[str, Any]
-) -> tuple[Layout, Arrays]:
+def read_update(pair: Pair, model: Any, values: Any, fixed: Any, options: dict[str, Any]) -> Call:
     family, prior = pair.family, model.prior
     if isinstance(values, Censored):
         raise ValueError("Censored data has no conjugate update. Use jd.posterior.")
@@ -92,11 +91,11 @@ def read_update(
     # A count that the model holds takes the place of this one, which only passes the checks.
     stand_in = {"total_count": 0} if "total_count" in pair.known and not fixed else {}
     size = _dimension(prior) if family._has_categories else None
-    layout, arrays = read_arguments(
+    call = read_call(
         family, cast_on_host(values, dtype), fixed=fixed | stand_in, num_categories=size, **options
     )
-    arrays = arrays._replace(fixed={name: arrays.fixed[name] for name in fixed})
-    return dataclasses.replace(layout, dtype=dtype), arrays
+    statement = call.statement._replace(fixed={}) if stand_in else call.statement
+    return Call(dataclasses.replace(call.layout, dtype=dtype), statement, values, call.labels)
 
 
 def read_discount(discount: Any, dtype: np.dtype) -> Any:
@@ -107,7 +106,9 @@ def read_discount(discount: Any, dtype: np.dtype) -> Any:
     return discount
 
 
-def first_fault(stored: Leaves, layout: Layout, arrays: Arrays) -> str:
+def first_fault(stored: Leaves, call: Call) -> str:
     """What is wrong with a data set that no member of the model can take."""
-    counts = {name: np.max(value) for name, value in stored.items() if name == "total_count"}
-    return diagnosis.first_fault(layout, arrays._replace(fixed=counts | arrays.fixed), 0)
+    statement = call.statement
+    if "total_count" in stored and not statement.fixed | statement.arrays.fixed_by_row:
+        statement = statement._replace(fixed={"total_count": np.max(stored["total_count"])})
+    return diagnosis.first_fault(call._replace(statement=statement))

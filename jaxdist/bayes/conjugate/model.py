@@ -14,17 +14,22 @@ from jaxdist.bayes import members
 from jaxdist.bayes.conjugate import inputs
 from jaxdist.bayes.conjugate.catalogue import find_pair
 from jaxdist.bayes.conjugate.pair import Pair
-from jaxdist.bayes.conjugate.tally import Tally
 from jaxdist.core.arrays import Shape, float_dtype, is_traced, nan_unless, pickles_portably, select
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.sharding import jit_on_any_mesh
-from jaxdist.fitting import diagnosis, labels, validity
-from jaxdist.fitting.arguments import read_data, whole_number
-from jaxdist.fitting.arrangement import arrange
-from jaxdist.fitting.blocks import map_blocks
-from jaxdist.fitting.layout import Arrays, Layout
-from jaxdist.fitting.problem import Problem
+from jaxdist.core.tally import Tally
+from jaxdist.core.verbs import compiled_verb
+from jaxdist.data import labels
+from jaxdist.data.layout import Layout
+from jaxdist.data.reading import read_data
+from jaxdist.fitting import diagnosis
+from jaxdist.fitting.call import Call
+from jaxdist.models import validity
+from jaxdist.models.blocks import map_blocks
+from jaxdist.models.family import FamilyModel
+from jaxdist.models.problem import Problem
+from jaxdist.models.statement import Statement, arrange
 
 
 @pickles_portably
@@ -108,25 +113,26 @@ class ConjugateModel:
         Raises:
             ValueError: For a bad argument, or outside `jit` for a bad value in a single data set.
         """
-        values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
-        model, (codes, names) = self, labels.read_groups(groups, num_groups)
-        if names is not None and num_groups is None and self._labels is not None:
-            model, codes, names = self._with_labels(codes, names)
-        options = {"axis": axis, "weights": weights, "missing": missing, "codes": codes}
-        options["num_groups"] = None if names is None else len(names.values)
-        layout, arrays = inputs.read_update(model._pair, model, values, fixed, options)
+        options = {"axis": axis, "weights": weights, "missing": missing}
+        options |= {"groups": groups, "num_groups": num_groups}
+        model, call = self, inputs.read_update(self._pair, self, read_data(data), fixed, options)
+        is_named = call.labels is not None and num_groups is None
+        if is_named and self._labels is not None:
+            model, call = self._with_labels(call)
+        layout = call.layout
         discount = inputs.read_discount(discount, layout.dtype)
         members.joint_shape(
             model=model.batch_shape, data=layout.batch_shape, discount=discount.shape
         )
-        model, is_invalid, has_unlabelled_rows = _update(layout, model, arrays, discount)
-        labels.check_labelled(has_unlabelled_rows)
-        diagnosis.warn_if_coarse(values, layout, arrays)
+        model, is_invalid, lacks_labels = _update(*call.padded(), model, discount)
+        labels.check_labelled(lacks_labels)
+        diagnosis.warn_if_coarse(call)
         if not layout.batch_shape and not is_traced(is_invalid) and np.asarray(is_invalid).all():
-            fault = inputs.first_fault(self._fixed, layout, arrays)
+            fault = inputs.first_fault(self._fixed, call)
             raise ValueError(f"Cannot update with {self.family.__name__} data: {fault}")
-        if names is not None and num_groups is None:
-            model = dataclasses.replace(model, _labels=names, _group_axis=-len(layout.batch_shape))
+        if is_named:
+            group_axis = -len(layout.batch_shape)
+            model = dataclasses.replace(model, _labels=call.labels, _group_axis=group_axis)
         return model
 
     @property
@@ -138,13 +144,17 @@ class ConjugateModel:
         inputs.require(self._pair.known, self.family, known, f"{method}() or conjugate()")
         return known
 
-    def _with_labels(self, codes: Any, names: labels.Labels) -> tuple[Any, Any, labels.Labels]:
+    def _with_labels(self, call: Call) -> tuple[Any, Call]:
         """Make room for new labels, and renumber the codes to match."""
         assert self._labels is not None
-        joint, old, new = labels.union(self._labels, names)
-        codes, axis = np.where(codes < 0, -1, new[codes]), len(self.batch_shape) + self._group_axis
+        assert call.labels is not None
+        (joint, old, new), arrays = labels.union(self._labels, call.labels), call.statement.arrays
+        arrays = arrays._replace(codes=np.where(arrays.codes < 0, -1, new[arrays.codes]))
+        layout = dataclasses.replace(call.layout, num_groups=len(joint.values))
+        call = Call(layout, call.statement._replace(arrays=arrays), call.values, joint)
         if len(joint.values) == len(old):
-            return self, codes, self._labels
+            return self, call._replace(labels=self._labels)
+        axis = len(self.batch_shape) + self._group_axis
         shared = jax.tree.leaves((self.prior, self._fixed))
         if is_traced(shared) or any(np.ptp(np.asarray(leaf), axis).any() for leaf in shared):
             raise ValueError(
@@ -154,7 +164,7 @@ class ConjugateModel:
         source = np.zeros(len(joint.values), int)
         source[old] = np.arange(len(old))
         is_old = np.isin(np.arange(len(source)), old).reshape(-1, *(1,) * (-1 - self._group_axis))
-        return _regroup(self, source, is_old, axis), codes, joint
+        return _regroup(self, source, is_old, axis), call
 
     def __repr__(self) -> str:
         is_concrete = isinstance(self._tally.is_invalid, jax.Array) and not is_traced(self)
@@ -213,12 +223,12 @@ def _regroup(model: ConjugateModel, source: Array, is_old: Array, axis: int) -> 
     return dataclasses.replace(model, _tally=tally)
 
 
-@jit_on_any_mesh(num_static=1)
-def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Array) -> Any:
+@compiled_verb(num_static=1)
+def _update(layout: Layout, statement: Statement, model: ConjugateModel, discount: Array) -> Any:
     shape = np.broadcast_shapes(model.batch_shape, layout.batch_shape, discount.shape)
     model = members.broadcast(model, len(model.batch_shape), shape)
     model = jax.tree.map(lambda x: x.astype(layout.dtype) if x.dtype.kind == "f" else x, model)
-    problem, has_unlabelled_rows = arrange(layout, arrays)
+    problem = arrange(layout, statement)
     stored = {name: x for name, x in model._fixed.items() if name in problem.free}
 
     def examine(block: Problem) -> tuple[Any, Array]:
@@ -226,7 +236,7 @@ def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Arr
         return statistics, validity.is_invalid(block, statistics)
 
     def reduce(stored: Leaves) -> tuple[Any, Array]:
-        return map_blocks(examine, problem.replace(fixed=problem.fixed | stored))
+        return map_blocks(examine, problem.holding(stored))
 
     if stored.keys() - {*model._pair.constant}:
         update = members.over_data_sets(reduce, stored, shape, layout.batch_shape)
@@ -234,20 +244,18 @@ def _update(layout: Layout, model: ConjugateModel, arrays: Arrays, discount: Arr
         update = members.unflatten(reduce({}), layout.batch_shape)
         update = members.broadcast(update, len(layout.batch_shape), shape)
     statistics, is_invalid = update
-    if has_unlabelled_rows is not None:  # Such a row might belong to any group.
-        is_invalid |= has_unlabelled_rows
     discount = jnp.broadcast_to(discount.astype(layout.dtype), shape)
     is_spoilt = is_invalid | ~((discount >= 0) & (discount <= 1))
     tally, *step = members.flatten((model._tally, statistics, discount, is_spoilt), len(shape))
     model = dataclasses.replace(model, _tally=members.unflatten(tally.add(*step), shape))
-    return model, is_invalid, has_unlabelled_rows
+    return model, is_invalid, problem.data.lacks_labels
 
 
 @jit_on_any_mesh(num_static=1)
 def _derive(what: str, model: ConjugateModel) -> Any:
     flat, pair = members.flatten(model, len(model.batch_shape)), model._pair
     seen, is_valid = flat._tally.total(), ~flat._tally.is_invalid & flat.prior._is_valid()
-    is_valid &= validity.has_valid_parameters(model.family, flat._fixed)
+    is_valid &= validity.has_valid_parameters(FamilyModel(model.family), flat._fixed)
     value = seen.count
     if what != "count":
         # With no data the answer is exact, and a square root of the count has no derivative.
@@ -265,5 +273,7 @@ def _law_of_data(family: Any, is_at_mode: bool, posterior: Any, fixed: Leaves) -
     if not is_at_mode:
         return members.unflatten(pair.predictive(posterior, fixed), shape)
     mode = pair.mode(posterior)
-    mode = nan_unless(posterior._is_valid() & validity.has_valid_parameters(family, mode), mode)
+    model = FamilyModel(family)
+    is_valid = posterior._is_valid() & validity.has_valid_parameters(model, model.canonical(mode))
+    mode = nan_unless(is_valid, mode)
     return members.unflatten(family._from_leaves(**mode, **fixed), shape)

@@ -16,7 +16,7 @@ from jaxdist.distributions.continuous.gamma import Gamma
 from jaxdist.distributions.continuous.normal import Normal
 from jaxdist.distributions.continuous.student_t import StudentT
 from jaxdist.distributions.multivariate.normal_gamma import NormalGamma
-from jaxdist.fitting.problem import Problem
+from jaxdist.models.problem import Problem
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
 
@@ -25,7 +25,7 @@ def residuals(kind: Any, problem: Problem) -> Any:
     data = problem.data
     if "loc" in problem.fixed:
         return kind.of(data).shifted(-problem.fixed["loc"])
-    return kind.of(data.replace(values=data.values - data.covariates["loc"]))
+    return kind.of(data.replace(values=data.values - data.fixed_by_row["loc"]))
 
 
 def pooled_mean(loc: Array, weight: Array, seen: Any, data_weight: Array) -> Array:
@@ -80,8 +80,8 @@ class NormalMean(Pair):
 
     def statistics(self, problem: Problem) -> Measurements:
         data = problem.data
-        if "scale" in data.covariates:
-            return Measurements.of(data, data.covariates["scale"])
+        if "scale" in data.fixed_by_row:
+            return Measurements.of(data, data.fixed_by_row["scale"])
         scale = problem.fixed["scale"]
         return Measurements(
             data.count(), scale**-2, jnp.log(scale), Moments.of(data)

@@ -18,7 +18,7 @@ from jaxdist.distributions.multivariate.multivariate_normal import MultivariateN
 from jaxdist.distributions.multivariate.multivariate_student_t import MultivariateStudentT
 from jaxdist.distributions.multivariate.normal_wishart import NormalWishart
 from jaxdist.distributions.multivariate.wishart import Wishart
-from jaxdist.fitting.problem import Problem
+from jaxdist.models.problem import Problem
 from jaxdist.special import linalg
 
 

@@ -8,7 +8,7 @@ from jax import Array
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.statistics import Statistics
-from jaxdist.fitting.problem import Problem
+from jaxdist.models.problem import Problem
 
 
 class Pair(abc.ABC):
@@ -31,7 +31,7 @@ class Pair(abc.ABC):
         return ()
 
     def statistics(self, problem: Problem) -> Statistics:
-        return problem.summary()
+        return problem.digest()
 
     @abc.abstractmethod
     def posterior(self, prior: Any, seen: Any, fixed: Leaves) -> Any: ...

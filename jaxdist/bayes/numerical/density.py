@@ -1,5 +1,7 @@
 """The log of likelihood times prior, as a density in unconstrained coordinates."""
 
+import functools
+import math
 from collections.abc import Callable
 
 import jax
@@ -8,12 +10,13 @@ from jax import Array, lax
 
 from jaxdist.bayes.numerical.space import Space
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Moments, VectorMoments
 from jaxdist.distributions.continuous.beta import Beta
 from jaxdist.distributions.discrete.odds import binary_odds
-from jaxdist.fitting.objective import likelihood_in
-from jaxdist.fitting.prior import Prior
-from jaxdist.fitting.problem import Problem, Reduced, count_of
+from jaxdist.models.model import Reduced
+from jaxdist.models.objective import likelihood_in
+from jaxdist.models.problem import Problem, count_of
 from jaxdist.special.gauss_legendre import gauss_legendre
 from jaxdist.special.saddle_point import log_beta_density
 
@@ -27,27 +30,31 @@ _TOLERABLE_NOISE = 2e-3
 def _log_prior(problem: Problem, leaves: Leaves) -> Array | float:
     laws = dict(problem.prior.laws)
     total: Array | float = 0.0
-    if type(laws.get("probs")) is Beta and problem.family._fields["probs"].spelling_of == "logits":
+    if (
+        type(laws.get("probs")) is Beta
+        and problem.prior.family._fields["probs"].spelling_of == "logits"
+    ):
         # A beta law can have much of its mass where `probs` rounds to 1.
         a, b = laws.pop("probs").params.values()
-        total = log_beta_density(a, b, *binary_odds(problem.family._from_leaves(**leaves)))
-    rest = Prior(laws, problem.prior.function)
-    return total + rest.log_prob(problem.family, leaves) if rest else total
+        total = log_beta_density(a, b, *binary_odds(problem.prior.family._from_leaves(**leaves)))
+    rest = problem.prior.with_laws(laws)
+    return total + rest.log_prob(leaves) if rest else total
 
 
 def log_density(space: Space, problem: Problem, data: Reduced) -> LogDensity:
+    return functools.partial(_log_density, space, problem, data)
+
+
+@jax.jit  # Which traces it once for all its uses.
+def _log_density(space: Space, problem: Problem, data: Reduced, theta: Array) -> Array:
     chart, count, (centred, origin) = space.chart(), count_of(data), space.centred()
     if origin is not None and isinstance(data, Moments | VectorMoments) and _shifts(problem):
         likelihood = likelihood_in(centred.chart(), centred.start, problem, data.shifted(-origin))
     else:
         likelihood = likelihood_in(chart, space.start, problem, data)
-
-    def evaluate(theta: Array) -> Array:
-        of_data = jnp.where(count > 0, count * likelihood(theta), 0)
-        of_prior = _log_prior(problem, problem.known() | chart.values(theta))
-        return of_data + of_prior + space.log_jacobian(theta)
-
-    return evaluate
+    of_data = jnp.where(count > 0, count * likelihood(theta), 0)
+    of_prior = _log_prior(problem, problem.known() | chart.values(theta))
+    return of_data + of_prior + space.log_jacobian(theta)
 
 
 def _shifts(problem: Problem) -> bool:
@@ -60,6 +67,12 @@ def _rounding_of(height: Array) -> Array:
     """The rounding of a log density this large, or zero if it is too little to matter."""
     noise = jnp.finfo(height.dtype).eps * abs(height)
     return jnp.where(noise > _TOLERABLE_NOISE, noise, 0)
+
+
+def is_always_precise(data: Observations) -> bool:
+    """Whether there are too few values for their rounding to matter, even in extreme units."""
+    size = len(data.values) * math.prod(data.values.shape[2:])
+    return data.weights is None and 64 * size * jnp.finfo(data.values.dtype).eps <= _TOLERABLE_NOISE
 
 
 def rise(density: LogDensity, start: Array, height: Array, theta: Array) -> Array:

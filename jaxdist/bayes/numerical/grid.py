@@ -65,11 +65,12 @@ class Grid:
         return jnp.log(widths).sum(-1)
 
     def _over_nodes(self, function: LogDensity, cost: int, *per_node: Array) -> Array:
-        """In shape `(sets, nodes)`, by batches that are all alike, so that one compiles."""
+        """In shape `(sets, nodes)`, in batches of one size for every grid, so that one compiles."""
         arguments = (self.positions(), *per_node)
         count = len(arguments[0])
-        num_batches = -(-count // max(_VALUES_AT_ONCE // max(cost, 1), 1))
-        size = -(-count // num_batches)
+        survey = _SURVEY_NODES[len(self.shape)] ** len(self.shape)
+        size = -(-survey // -(-survey // max(_VALUES_AT_ONCE // max(cost, 1), 1)))
+        num_batches = -(-count // size)
         index = np.minimum(np.arange(num_batches * size), count - 1).reshape(num_batches, size)
         batch = jax.checkpoint(lambda rows: jax.vmap(function)(*(x[rows] for x in arguments)))
         return lax.map(batch, index).reshape(-1, len(self.centre))[:count].T

@@ -15,15 +15,18 @@ from jaxdist.bayes.numerical.result import Posterior, each_set
 from jaxdist.bayes.numerical.space import model_of
 from jaxdist.core.arrays import is_traced, nan_unless
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.sharding import jit_on_any_mesh
-from jaxdist.fitting import diagnosis, labels
-from jaxdist.fitting.arguments import read_arguments, read_data, whole_number
-from jaxdist.fitting.arrangement import arrange, to_batch
-from jaxdist.fitting.blocks import map_blocks
-from jaxdist.fitting.layout import Arrays, Layout
-from jaxdist.fitting.loop import Settings
-from jaxdist.fitting.problem import Problem
-from jaxdist.fitting.status import FitWarning, Status, count_statuses, describe_counts
+from jaxdist.core.verbs import compiled_verb
+from jaxdist.data.arrangement import to_batch
+from jaxdist.data.labels import check_labelled
+from jaxdist.data.layout import Layout
+from jaxdist.data.reading import whole_number
+from jaxdist.fitting import diagnosis
+from jaxdist.fitting.call import Call, read_call
+from jaxdist.models.blocks import map_blocks
+from jaxdist.models.problem import Problem
+from jaxdist.models.statement import Statement, arrange
+from jaxdist.solvers.solution import decide, has_estimate
+from jaxdist.solvers.status import FitWarning, Status, count_statuses, describe_counts
 
 _LARGEST_ERROR = 0.01
 _REMEDIES = {
@@ -39,7 +42,7 @@ _REMEDIES = {
 
 
 def posterior(
-    family: type[Distribution] | Callable[[Any], Distribution],
+    family: type[Distribution] | Callable[..., Distribution],
     data: Any,
     *,
     prior: Any,
@@ -54,6 +57,7 @@ def posterior(
     event_ndims: int | None = None,
     init: Any = None,
     num_nodes: int | None = None,
+    batched_init: bool = False,
 ) -> Posterior:
     """The posterior of each data set under any prior.
 
@@ -78,26 +82,25 @@ def posterior(
     """
     if prior is None:
         raise ValueError("posterior needs a prior. For flat ones, pass prior={}.")
-    values, num_groups = read_data(data), whole_number("num_groups", num_groups, 1)
-    codes, names = labels.read_groups(groups, num_groups)
-    options = {"axis": axis, "weights": weights, "missing": missing, "codes": codes, "init": init}
-    options |= {"fixed": fixed, "prior": prior, "truncation": truncation}
+    options: Any = {"axis": axis, "weights": weights, "missing": missing, "truncation": truncation}
+    options |= {"groups": groups, "num_groups": num_groups, "fixed": fixed, "prior": prior}
     options |= {"num_categories": num_categories, "event_ndims": event_ndims}
-    options["num_groups"] = None if names is None else len(names.values)
-    layout, arrays = read_arguments(family, values, **options)
-    post, has_unlabelled_rows = _of_arrays(layout, whole_number("num_nodes", num_nodes, 9), arrays)
-    labels.check_labelled(has_unlabelled_rows)
-    diagnosis.warn_if_coarse(values, layout, arrays)
-    if not is_traced((post.status, arrays)):
-        _report(diagnosis.on_this_host(post.status), layout, arrays)
-    return dataclasses.replace(post, _labels=names)
+    call = read_call(family, data, init=init, batched_init=batched_init, **options)
+    layout, statement = call.padded()
+    post, lacks_labels = _compiled(layout, whole_number("num_nodes", num_nodes, 9), statement)
+    check_labelled(lacks_labels)
+    diagnosis.warn_if_coarse(call)
+    if not is_traced((post.status, statement)):
+        _report(diagnosis.on_this_host(post.status), call)
+    return dataclasses.replace(post, _labels=call.labels)
 
 
-def _report(statuses: np.ndarray, layout: Layout, arrays: Arrays) -> None:
+def _report(statuses: np.ndarray, call: Call) -> None:
+    layout = call.layout
     counts = count_statuses(statuses)
     remedies = " ".join(text for status, text in _REMEDIES.items() if status in counts)
     if not statuses.shape and statuses > Status.MAX_STEPS:
-        cause = remedies or diagnosis.first_fault(layout, arrays, 0)
+        cause = remedies or diagnosis.first_fault(call)
         raise ValueError(f"No posterior for {layout.name} ({Status(int(statuses)).name}): {cause}")
     if failed := np.count_nonzero(statuses):
         summary = f"{failed:,} of {statuses.size:,} {layout.name} posteriors did not converge"
@@ -106,29 +109,27 @@ def _report(statuses: np.ndarray, layout: Layout, arrays: Arrays) -> None:
 
 
 def _summarise(num_nodes: int | None, problem: Problem) -> Posterior:
-    space, approximation, log_evidence, status = integrate(Settings(), num_nodes, problem)
+    space, approximation, log_evidence, status = integrate(num_nodes, problem)
 
     def summarise(own: Any, entries: Any, restore: Any) -> tuple[Any, Any, Array]:
         mean, stddev = own.moments(entries)
         return restore(mean), restore(stddev, is_spread=True), own.error()
 
     mean, stddev, error = each_set(summarise, space, approximation, model_of(problem))
-    status = jnp.maximum(status, jnp.where(error > _LARGEST_ERROR, Status.MAX_STEPS, 0))
+    status = decide(status, is_unfinished=error > _LARGEST_ERROR)
     return Posterior(mean, stddev, log_evidence, error, status, space, approximation, None)
 
 
-@jit_on_any_mesh(num_static=2)
-def _of_arrays(layout: Layout, num_nodes: int | None, arrays: Arrays) -> tuple[Posterior, Any]:
-    problem, has_unlabelled_rows = arrange(layout, arrays)
+@compiled_verb(num_static=2)
+def _compiled(layout: Layout, num_nodes: int | None, statement: Statement) -> tuple[Posterior, Any]:
+    problem = arrange(layout, statement)
     if not problem.free:
         raise ValueError("posterior needs a parameter to infer, but all of them are fixed.")
     post = to_batch(map_blocks(functools.partial(_summarise, num_nodes), problem), layout)
     entries = tuple(range(-layout.entry_ndims, 0))
     status = post.status.max(entries).astype(jnp.int32)
-    if has_unlabelled_rows is not None:  # Such a row might belong to any group.
-        status = jnp.where(has_unlabelled_rows, Status.INVALID_DATA, status).astype(jnp.int32)
     figures = {"mean": post.mean, "stddev": post.stddev, "error": post.error.max(entries)}
     figures["log_evidence"] = post.log_evidence.sum(entries)
-    figures = nan_unless(status <= Status.MAX_STEPS, figures)
+    figures = nan_unless(has_estimate(status), figures)
     post = dataclasses.replace(post, **figures, status=status, _model=model_of(problem))
-    return post, has_unlabelled_rows
+    return post, problem.data.lacks_labels

@@ -16,10 +16,10 @@ from jaxdist.bayes import members
 from jaxdist.bayes.numerical.approximations import Quadrature
 from jaxdist.bayes.numerical.space import Space
 from jaxdist.core.arrays import Shape, as_shape, is_traced, nan_unless, pickles_portably
-from jaxdist.fitting.closure import Closure
-from jaxdist.fitting.labels import Labels
+from jaxdist.data.labels import Labels
 from jaxdist.fitting.result import check_level
-from jaxdist.fitting.status import Status, count_statuses, describe_counts
+from jaxdist.models.closure import Closure
+from jaxdist.solvers.status import Status, count_statuses, describe_counts
 
 _NODES_AT_ONCE = 2**18
 

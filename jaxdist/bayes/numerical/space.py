@@ -9,13 +9,15 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdist.core import constraints, parameters
-from jaxdist.core.coordinates import Chart, Shift, Stretch, TailWeight, WhitenedShift
+from jaxdist.core.charts import Chart
+from jaxdist.core.coordinates import Shift, Stretch, TailWeight, WhitenedShift
 from jaxdist.core.fittable import Leaves
-from jaxdist.fitting import kinks
-from jaxdist.fitting.closure import Closure
-from jaxdist.fitting.function_model import FunctionProblem
-from jaxdist.fitting.problem import Problem, Reduced, between, entrywise
-from jaxdist.fitting.start import starting_point, within_walls
+from jaxdist.models.closure import Closure
+from jaxdist.models.family import FamilyModel
+from jaxdist.models.function import VECTOR, UsersOwn
+from jaxdist.models.problem import Problem, between, entrywise
+from jaxdist.models.start import starting_point, within_bounds
+from jaxdist.solvers import nonsmooth
 from jaxdist.special.elementary import log_softmax
 
 
@@ -25,9 +27,11 @@ class Space:
     """Every array leads with an axis over data sets.
 
     Attributes:
+        family: None for a model that is a function, whose one variable is its own coordinate.
         variables: The name under which the prior is a density of each free parameter.
         start: Every parameter's value at the origin, the fixed ones too.
-        walls: The range that the prior and the data leave a parameter, if less than its own.
+        walls: The bounds that the prior and the data put on a parameter, if tighter than its own.
+            Stored posteriors have leaves under this name.
     """
 
     family: Any = dataclasses.field(metadata={"static": True})
@@ -36,8 +40,10 @@ class Space:
     walls: dict[str, tuple[Array, Array]]
 
     @classmethod
-    def of(cls, problem: Problem, summary: Any, reduced: Reduced) -> Self:
-        family, walls = problem.family, problem.prior.walls(problem.family)
+    def of(cls, problem: Problem, digest: Any) -> Self:
+        if not isinstance(problem.model, FamilyModel):
+            return cls(None, problem.free, lax.stop_gradient(starting_point(problem, digest)), {})
+        family, walls = problem.model.family, problem.prior.bounds()
         names = parameters.spellings(family._fields)
         variables = tuple(
             next((n for n in names[name] if n in problem.prior.laws), names[name][0])
@@ -45,12 +51,12 @@ class Space:
         )
         held = {}
         if family._nonsmooth:
-            held = kinks.family_estimates(problem, problem.data)
-        for name, side in family._cliffs.items():
+            held = nonsmooth.model_estimates(problem, problem.data)
+        for name, side in family._support_ends.items():
             if name in held and problem.data.censoring is None:
-                walls[name] = _with_cliff(problem, walls.get(name), held[name], side)
-        held = within_walls(problem, held)
-        start = starting_point(problem.replace(fixed=problem.fixed | held), summary, reduced)
+                walls[name] = _within_support(problem, walls.get(name), held[name], side)
+        held = within_bounds(problem, held)
+        start = starting_point(problem.holding(held), digest)
         return cls(family, variables, lax.stop_gradient(start | held), walls)
 
     @property
@@ -58,6 +64,8 @@ class Space:
         return tuple(parameters.canonical(self.family._fields, name) for name in self.variables)
 
     def chart(self) -> Chart:
+        if self.family is None:
+            return Chart({VECTOR: UsersOwn(self.start[VECTOR])})
         chart = self.family._chart(self.start, self.free)
         fields = self.family._fields
         # A prior on logits also sees their common level, which the likelihood ignores.
@@ -70,7 +78,9 @@ class Space:
         }
         coordinates |= {name: Shift(self.start[name]) for name in whole}
         for name, ends in self.walls.items():
-            coordinates[name] = between(entrywise(self.family, name, self.start), *ends)
+            coordinates[name] = between(
+                entrywise(FamilyModel(self.family), name, self.start), *ends
+            )
         return dataclasses.replace(chart, coordinates=coordinates)
 
     def centred(self) -> tuple[Self, Array | None]:
@@ -84,12 +94,14 @@ class Space:
         """The parameters under their first names, and under any other that the prior uses."""
         leaves = self.chart().values(theta)
         if model is not None:
-            return jax.vmap(model)(leaves["point"])[0]
+            return jax.vmap(model)(leaves[VECTOR])[0]
         names, law = parameters.spellings(self.family._fields), self.family._from_leaves(**leaves)
         return {n: getattr(law, n) for n in (*(names[f][0] for f in self.free), *self.variables)}
 
     def log_jacobian(self, theta: Array) -> Array:
         """The volume of the prior's variables in a unit of `theta`."""
+        if self.family is None:
+            return jnp.zeros_like(theta[:, 0])
         chart = self.chart()
 
         def entries(theta: Array) -> tuple[Array, Array]:
@@ -106,12 +118,12 @@ class Space:
         return _log_determinant(slopes) + volume
 
 
-def _with_cliff(problem: Problem, wall: Any, cliff: Array, side: int) -> tuple[Array, Array]:
+def _within_support(problem: Problem, bounds: Any, end: Array, side: int) -> tuple[Array, Array]:
     """Keep a parameter on the side of the data where the likelihood is not zero."""
-    low, high = wall or (jnp.full_like(cliff, -jnp.inf), jnp.full_like(cliff, jnp.inf))
-    has_data = (problem.data.count() > 0).reshape(-1, *(1,) * (cliff.ndim - 1))
-    cliff = jnp.where(has_data, cliff, -side * jnp.inf)
-    return (jnp.maximum(low, cliff), high) if side > 0 else (low, jnp.minimum(high, cliff))
+    low, high = bounds or (jnp.full_like(end, -jnp.inf), jnp.full_like(end, jnp.inf))
+    has_data = (problem.data.count() > 0).reshape(-1, *(1,) * (end.ndim - 1))
+    end = jnp.where(has_data, end, -side * jnp.inf)
+    return (jnp.maximum(low, end), high) if side > 0 else (low, jnp.minimum(high, end))
 
 
 def _entries(law: Any, name: str) -> tuple[Array, Array | float]:
@@ -141,4 +153,4 @@ def _log_determinant(matrix: Array) -> Array:
 
 
 def model_of(problem: Problem) -> Closure | None:
-    return problem.model if isinstance(problem, FunctionProblem) else None
+    return getattr(problem.model, "function", None)

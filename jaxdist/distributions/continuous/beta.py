@@ -6,7 +6,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Chart
+from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations

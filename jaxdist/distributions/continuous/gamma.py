@@ -8,7 +8,7 @@ from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Chart
+from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Expansion, Leaves
 from jaxdist.core.observations import Observations
@@ -110,7 +110,7 @@ class Gamma(ExponentialFamily):
         gap = data.gap
         rough = (3 - gap + jnp.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         # The maximum solves log(a) - digamma(a) = gap, whose left side is nearly c / a.
-        a = lax.fori_loop(0, 2, lambda _, a: a * log_minus_digamma(a) / gap, rough)
+        a = lax.fori_loop(0, 2, lambda _, a: a * log_minus_digamma(a) / gap, rough, unroll=True)
         a = fixed.get("concentration", a)
         return {"concentration": a, "rate": a / data.mean}
 

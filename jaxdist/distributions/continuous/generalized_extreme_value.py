@@ -63,7 +63,7 @@ class GeneralizedExtremeValue(ExtremeValue):
         loc = robust_start(data, {n: v for n, v in fixed.items() if n == "loc"})["loc"]
         below = jnp.maximum(loc - data.minimum(data.values), 0)
         above = jnp.maximum(data.maximum(data.values) - loc, 0)
-        log_count = jnp.log(jnp.clip(data.count(), 8, max(len(data.values), 8)))
+        log_count = jnp.log(jnp.maximum(jnp.minimum(data.count(), data.num_rows()), 8))
         lopsided = jnp.log(above / below * jnp.log(log_count) / log_count)
         guess = jnp.clip(jnp.nan_to_num(1.5 * lopsided / log_count), -0.3, 1.5)
         c = fixed.get("concentration", jnp.zeros_like(guess) if "scale" in fixed else guess)

@@ -26,7 +26,7 @@ class GeneralizedPareto(ExtremeValue):
     """
 
     _nonsmooth = ("loc",)
-    _cliffs: ClassVar = {"loc": -1}
+    _support_ends: ClassVar = {"loc": -1}
 
     @property
     def support(self) -> constraints.Constraint:  # type: ignore[override]
@@ -69,9 +69,9 @@ class GeneralizedPareto(ExtremeValue):
     @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
         """A typical excess gives the scale, and the largest beside it the tail."""
-        excesses = data.values - (data.spread(fixed) | data.covariates)["loc"]
+        excesses = data.values - (data.spread(fixed) | data.fixed_by_row)["loc"]
         scale = robust_start(data.replace(values=excesses), {"loc": 0 * fixed["loc"]})["scale"]
-        largest, log_count = data.maximum(excesses), math.log(max(len(excesses), 8))
+        largest, log_count = data.maximum(excesses), jnp.log(jnp.maximum(data.num_rows(), 8))
         c = jnp.clip(1.5 * jnp.log(largest / (scale * log_count)) / log_count, 0, 3)
         c = fixed.get("concentration", c)
         return {"scale": jnp.maximum(scale, -1.1 * c * largest), "concentration": c}

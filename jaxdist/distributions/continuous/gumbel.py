@@ -43,7 +43,7 @@ class Gumbel(LocationScale):
         """The mean deviation is close to the scale, and the best `loc` for it is a closed form."""
         (centre, deviation), least = centre_and_deviation(data, fixed), data.minimum(data.values)
         # At the maximum no value's exp(-z) exceeds the count, so one low outlier sets a floor.
-        floor = (centre - least) / (2 + math.log1p(len(data.values)))
+        floor = (centre - least) / (2 + jnp.log1p(data.num_rows()))
         scale = fixed.get("scale", jnp.maximum(deviation, floor))
         weight = data.mean(jnp.exp((data.spread(least) - data.values) / data.spread(scale)))
         return {"loc": least - scale * jnp.log(weight), "scale": scale}

@@ -45,7 +45,10 @@ class Laplace(LocationScale):
     def _nonsmooth_estimates(cls, data: Observations, fixed: Leaves) -> Leaves:
         """The weighted median, by bisection, since a sort would move sharded data."""
         steady = lax.stop_gradient(data)
-        x, pull = steady.values, 1 / steady.covariates.get("scale", jnp.ones((), data.values.dtype))
+        x, pull = (
+            steady.values,
+            1 / steady.fixed_by_row.get("scale", jnp.ones((), data.values.dtype)),
+        )
 
         def balance(point: Array) -> Array:
             return steady.mean(jnp.where(x <= steady.spread(point), pull, -pull))

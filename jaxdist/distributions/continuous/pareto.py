@@ -28,7 +28,7 @@ class Pareto(Distribution):
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
     _nonsmooth = ("scale",)
-    _cliffs: ClassVar = {"scale": -1}
+    _support_ends: ClassVar = {"scale": -1}
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:
         super().__init__(scale, concentration)
@@ -75,5 +75,5 @@ class Pareto(Distribution):
 
     @classmethod
     def _closed_form(cls, data: Observations, fixed: Leaves) -> Leaves:
-        scale = (data.spread(fixed) | data.covariates)["scale"]
+        scale = (data.spread(fixed) | data.fixed_by_row)["scale"]
         return {"concentration": 1 / data.mean(log_ratio(data.values, scale))}

@@ -26,7 +26,7 @@ class Uniform(Distribution):
     low: Array = parameter(constraints.real)
     high: Array = parameter(constraints.real)
     _nonsmooth = ("low", "high")
-    _cliffs: ClassVar = {"low": -1, "high": 1}
+    _support_ends: ClassVar = {"low": -1, "high": 1}
 
     def __init__(self, low: Any = 0.0, high: Any = 1.0) -> None:
         super().__init__(low, high)

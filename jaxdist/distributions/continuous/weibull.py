@@ -85,7 +85,7 @@ class Weibull(Distribution):
         k = math.pi / jnp.sqrt(6 * data.mean((logs - data.spread(centre)) ** 2))
         # At the maximum no value's hazard exceeds the count, so one outlier limits k.
         reach = jnp.maximum(log_ratio(largest, reference) - centre, 0)
-        k = fixed.get("concentration", jnp.minimum(k, (2 + math.log1p(len(logs))) / reach))
+        k = fixed.get("concentration", jnp.minimum(k, (2 + jnp.log1p(data.num_rows())) / reach))
         if "scale" in fixed:
             return {"concentration": k}
         log_mean_hazard = jnp.log(data.mean(jnp.exp(data.spread(k) * logs)))

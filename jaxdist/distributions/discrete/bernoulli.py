@@ -70,7 +70,7 @@ class Bernoulli(BinaryTrials):
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
         count, ones = data.count(), data.total_of(_huge_unless_binary)
-        is_exact = data.weights is None and len(data.values) <= 2**24  # Which saves a pass.
+        is_exact = data.weights is None and data.length <= 2**24  # Which saves a pass.
         zeros = count - ones if is_exact else data.total(1 - data.values)
         return Frequencies.of_single_trials(count, data.per_count(jnp.stack([zeros, ones], -1)))
 

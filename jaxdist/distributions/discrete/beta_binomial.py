@@ -6,7 +6,7 @@ from jax import Array, lax
 
 from jaxdist.core import constraints, expectation
 from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Chart
+from jaxdist.core.charts import Chart
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -49,7 +49,10 @@ class BetaBinomial(Distribution):
         return _pair(self.concentration1, self.concentration0)
 
     def _log_prob(self, x: Array) -> Array:
-        return polya.log_mass(_pair(x, self.total_count - x), self.total_count, self._concentration)
+        # The classes are kept apart, since a last axis of length 2 would not be vectorised.
+        n, a, b = self.total_count, self.concentration1, self.concentration0
+        successes = polya.log_class_mass(x, n, a, a + b)
+        return successes + polya.log_class_mass(n - x, n, b, a + b) - polya.log_total_mass(n, a + b)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
         return polya.draw(key, shape, self.total_count, self._concentration)[..., 0]
@@ -94,7 +97,7 @@ class BetaBinomial(Distribution):
 
     @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
-        n = (data.spread(fixed) | data.covariates)["total_count"]
+        n = (data.spread(fixed) | data.fixed_by_row)["total_count"]
         a, b = polya.start(data, _pair(data.values, n - data.values), n).T
         size = fixed.get("concentration1", a) / a * fixed.get("concentration0", b) / b
         return {"concentration1": a * size, "concentration0": b * size}

@@ -31,7 +31,7 @@ class Binomial(BinaryTrials):
     probs: Array = BINARY_PROBS
     logits: Array = BINARY_LOGITS
 
-    _covariates = ("total_count",)
+    _may_vary_by_row = ("total_count",)
 
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         super().__init__(total_count, probs, logits)
@@ -86,6 +86,6 @@ class Binomial(BinaryTrials):
 
     @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> Frequencies:
-        n = (data.spread(fixed) | data.covariates)["total_count"]
+        n = (data.spread(fixed) | data.fixed_by_row)["total_count"]
         counts = jnp.stack([data.mean(n - data.values), data.mean(data.values)], -1)
         return cls._frequencies(data, fixed, counts)

@@ -6,7 +6,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Chart
+from jaxdist.core.charts import Chart
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -68,8 +68,9 @@ class DirichletMultinomial(Distribution):
             concentration1=a,
             concentration0=sum_of_others(a),
         )
-        classes = marginals.expect(lambda counts: polya.log_class_masses(counts, n, a))
-        return polya.log_total_mass(n, a) - classes.sum(-1)
+        total = a.sum(-1, keepdims=True)
+        classes = marginals.expect(lambda x: polya.log_class_mass(x, n[..., None], a, total))
+        return polya.log_total_mass(n, total[..., 0]) - classes.sum(-1)
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:

@@ -67,7 +67,7 @@ class Multinomial(CountsOfClasses):
     probs: Array = CLASS_PROBS
     logits: Array = CLASS_LOGITS
 
-    _covariates = ("total_count",)
+    _may_vary_by_row = ("total_count",)
 
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         super().__init__(total_count, probs, logits)

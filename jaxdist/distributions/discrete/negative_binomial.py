@@ -6,7 +6,8 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless
-from jaxdist.core.coordinates import Chart, DerivedChart, Shift, TailWeight
+from jaxdist.core.charts import Chart, DerivedChart
+from jaxdist.core.coordinates import Shift, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.family import Family
 from jaxdist.core.fittable import Leaves

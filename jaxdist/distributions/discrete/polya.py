@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.core.arrays import Shape
-from jaxdist.core.coordinates import Chart, DerivedChart, Proportions, TailWeight
+from jaxdist.core.charts import Chart, DerivedChart
+from jaxdist.core.coordinates import Proportions, TailWeight
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.samplers.gamma import log_gamma
@@ -19,24 +20,23 @@ from jaxdist.special.elementary import log_or_minus_inf, log_softmax
 from jaxdist.special.saddle_point import log_negative_binomial_mass
 
 
-def log_class_masses(counts: Array, trials: Array, concentration: Array) -> Array:
-    """The counts are independent negative binomial variates, given their total.
+def log_class_mass(count: Array, trials: Array, concentration: Array, total: Array) -> Array:
+    """The counts are independent negative binomial variates, given their sum.
 
     In that form nothing cancels, and the multinomial limit is smooth in `1 / concentration`.
     """
-    shares = concentration / concentration.sum(-1, keepdims=True)
-    means = trials[..., None] * shares
-    return log_negative_binomial_mass(counts, means, log_or_minus_inf(means), 1 / concentration)
+    mean = trials * (concentration / total)
+    return log_negative_binomial_mass(count, mean, log_or_minus_inf(mean), 1 / concentration)
 
 
-def log_total_mass(trials: Array, concentration: Array) -> Array:
-    tau = 1 / concentration.sum(-1)
-    return log_negative_binomial_mass(trials, trials, log_or_minus_inf(trials), tau)
+def log_total_mass(trials: Array, total: Array) -> Array:
+    return log_negative_binomial_mass(trials, trials, log_or_minus_inf(trials), 1 / total)
 
 
 def log_mass(counts: Array, trials: Array, concentration: Array) -> Array:
-    masses = log_class_masses(counts, trials, concentration)
-    return masses.sum(-1) - log_total_mass(trials, concentration)
+    total = concentration.sum(-1)
+    masses = log_class_mass(counts, trials[..., None], concentration, total[..., None])
+    return masses.sum(-1) - log_total_mass(trials, total)
 
 
 def draw(key: Array, shape: Shape, trials: Array, concentration: Array) -> Array:

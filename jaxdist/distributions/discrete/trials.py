@@ -26,7 +26,7 @@ class ClassTrials(ExponentialFamily):
         # With no trials at all the proportions are undefined, but any of them gives mass 1.
         logits = cls._logits_of(jnp.where((counts == 0).all(-1, keepdims=True), 1.0, counts))
         best = cls._from_leaves(
-            **data.spread(fixed) | data.covariates | {"logits": data.spread(logits)}
+            **data.spread(fixed) | data.fixed_by_row | {"logits": data.spread(logits)}
         )
         return Frequencies(data.count(), counts, data.mean(best._log_prob(data.values)))
 

@@ -12,7 +12,8 @@ from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless, select, with_trailing
-from jaxdist.core.coordinates import Chart, Coordinate, Stretch
+from jaxdist.core.charts import Chart
+from jaxdist.core.coordinates import Coordinate, Stretch
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations

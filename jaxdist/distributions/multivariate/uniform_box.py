@@ -26,7 +26,7 @@ class UniformBox(Entrywise):
     low: Array = parameter(constraints.real_vector)
     high: Array = parameter(constraints.real_vector)
     _nonsmooth = ("low", "high")
-    _cliffs: ClassVar = {"low": -1, "high": 1}
+    _support_ends: ClassVar = {"low": -1, "high": 1}
 
     def __init__(self, low: Any, high: Any) -> None:
         super().__init__(low, high)

@@ -1,0 +1,122 @@
+"""The coordinates of several parameters, joined into one vector for each data set."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core.arrays import first_that_holds, with_trailing
+from jaxdist.core.coordinates import Coordinate
+
+
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    """The coordinates of all the free parameters, joined into one vector per data set.
+
+    Attributes:
+        coordinates: By parameter name.
+        common: For each data set, the index of an entry that is added to all the others.
+    """
+
+    coordinates: dict[str, Coordinate]
+    common: Array | int | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(coordinate.size for coordinate in self.coordinates.values())
+
+    def with_common_scale(self) -> "Chart":
+        """Make the common size of positive parameters a coordinate of its own.
+
+        Narrow data fixes the ratios of concentrations far better than their size, whose curvature
+        would otherwise be lost to cancellation in the Hessian.
+        """
+        origins = jnp.concatenate(
+            [c.origin.reshape(len(c.origin), c.size) for c in self.coordinates.values()], -1
+        )
+        return Chart(self.coordinates, origins.argmax(-1))
+
+    def _add_common(self, theta: Array, sign: int) -> Array:
+        if self.common is None:
+            return theta
+        index = with_trailing(jnp.asarray(self.common), 2)
+        is_common = jnp.arange(self.size)[None] == index
+        shared = jnp.take_along_axis(theta, index, -1, mode="promise_in_bounds")
+        return jnp.where(is_common, theta, theta + sign * shared)
+
+    def split(self, theta: Array) -> dict[str, Array]:
+        ends = np.cumsum([coordinate.size for coordinate in self.coordinates.values()])
+        parts = jnp.split(self._add_common(theta, 1), ends[:-1], axis=-1)
+        return dict(zip(self.coordinates, parts, strict=True))
+
+    def _values(self, parts: dict[str, Array]) -> dict[str, Array]:
+        return {name: self.coordinates[name].value(part) for name, part in parts.items()}
+
+    def values(self, theta: Array) -> dict[str, Array]:
+        return self._values(self.split(theta))
+
+    def values_of_columns(self, columns: Sequence[Array]) -> dict[str, Array]:
+        """`values`, from the entries of `theta` apart, so that a parameter sees only its own."""
+        if self.common is not None:
+            shared = first_that_holds(
+                *((self.common == i, x) for i, x in enumerate(columns)), otherwise=0
+            )
+            columns = [jnp.where(self.common == i, x, x + shared) for i, x in enumerate(columns)]
+        rest, parts = iter(columns), {}
+        for name, coordinate in self.coordinates.items():
+            own = [next(rest)[:, None] for _ in range(coordinate.size)]
+            parts[name] = jnp.concatenate(own or [columns[0][:, None][:, :0]], -1)
+        return self._values(parts)
+
+    def slopes(self, theta: Array) -> dict[str, Array]:
+        """The derivatives of `values`, along a last axis."""
+
+        def along(direction: Array) -> dict[str, Array]:
+            return jax.jvp(self.values, (theta,), (jnp.broadcast_to(direction, theta.shape),))[1]
+
+        return jax.vmap(along, out_axes=-1)(jnp.eye(self.size, dtype=theta.dtype))
+
+    def locate(self, values: dict[str, Array]) -> Array:
+        """Where `values` lie. Parameters that are left out or out of reach are at the origin."""
+        parts = [
+            c.locate(values[n])
+            if n in values
+            else jnp.zeros((len(c.origin), c.size), c.origin.dtype)
+            for n, c in self.coordinates.items()
+        ]
+        theta = jnp.concatenate(parts, -1)
+        return self._add_common(jnp.where(jnp.isfinite(theta), theta, 0), -1)
+
+    def _joined(self, method: str, *vectors: Array) -> Array:
+        parts = [self.split(vector) for vector in vectors]
+        answers = [getattr(c, method)(*(p[n] for p in parts)) for n, c in self.coordinates.items()]
+        return jnp.concatenate(answers, -1)
+
+    def resolution(self, theta: Array) -> Array:
+        return self._joined("resolution", theta) * jnp.finfo(theta.dtype).eps
+
+    def has_diverged(self, theta: Array) -> Array:
+        return self._joined("has_diverged", theta)
+
+    def runs_off(self, theta: Array, step: Array) -> Array:
+        return self._joined("runs_off", theta, step)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DerivedChart(Chart):
+    """Coordinates of other quantities, such as a mean, from which the parameters follow."""
+
+    to_parameters: Callable[..., dict[str, Array]]
+    from_parameters: Callable[..., dict[str, Array]]
+
+    def _values(self, parts: dict[str, Array]) -> dict[str, Array]:
+        return self.to_parameters(**super()._values(parts))
+
+    def locate(self, values: dict[str, Array]) -> Array:
+        origin = super().locate({})
+        if not values:
+            return origin
+        return super().locate(self.from_parameters(**self.values(origin) | values))

@@ -1,0 +1,72 @@
+"""The one place where a verb's arguments are read."""
+
+from typing import Any, NamedTuple
+
+import optax
+
+from jaxdist.data import labels, rounding
+from jaxdist.data.layout import Layout
+from jaxdist.data.reading import read_data, whole_number
+from jaxdist.models.family_arguments import read_family
+from jaxdist.models.function_arguments import read_function
+from jaxdist.models.statement import Reader, Statement, with_padding
+from jaxdist.solvers.loop import Settings
+
+
+class Call(NamedTuple):
+    """A call's arguments, read and checked on the host.
+
+    Attributes:
+        values: The data before it was rounded.
+        labels: Those of the groups, if there are any.
+    """
+
+    layout: Layout
+    statement: Statement
+    values: Any
+    labels: labels.Labels | None
+
+    def padded(self) -> tuple[Layout, Statement]:
+        return with_padding(self.layout, self.statement)
+
+    def is_too_coarse(self) -> bool:
+        return rounding.is_too_coarse(self.values, self.layout, self.statement.arrays)
+
+
+def read_call(
+    family: Any,
+    data: Any,
+    *,
+    groups: Any = None,
+    num_groups: int | None = None,
+    fixed: Any = None,
+    init: Any = None,
+    batched_init: bool = False,
+    prior: Any = None,
+    num_categories: int | None = None,
+    event_ndims: int | None = None,
+    **of_data: Any,
+) -> Call:
+    values = read_data(data)
+    codes, names = labels.read_groups(groups, whole_number("num_groups", num_groups, 1))
+    count = None if names is None else len(names.values)
+    reader = Reader(values, codes=codes, num_groups=count, **of_data)
+    if isinstance(family, type) or not callable(family):
+        parts = read_family(family, reader, fixed, init, prior, num_categories, event_ndims)
+    elif num_categories is None and event_ndims is None:
+        parts = read_function(family, reader, fixed, init, prior, bool(batched_init))
+    else:
+        raise ValueError(
+            "A model that is a function takes no num_categories or event_ndims. Put them in the "
+            "distribution that it returns."
+        )
+    return Call(*parts, values, names)
+
+
+def read_settings(optimizer: Any, max_steps: Any, tol: Any, stderr: Any = False) -> Settings:
+    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
+        raise TypeError(f"optimizer must be like optax.adam(0.05), but got {optimizer!r}.")
+    if tol is not None and not float(tol) >= 0:
+        raise ValueError(f"tol must be zero or more, but got {tol!r}.")
+    max_steps = whole_number("max_steps", max_steps, 0)
+    return Settings(optimizer, max_steps, tol and float(tol), bool(stderr))

@@ -1,0 +1,1 @@
+"""From a maximum to its uncertainty."""

@@ -1,0 +1,50 @@
+"""Work through many data sets a block at a time.
+
+A block stays in the CPU's cache, and its ascent stops when its own data sets are done.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax import Array, lax
+
+from jaxdist.core.observations import GroupedObservations
+from jaxdist.core.tiles import Tiling
+from jaxdist.models.derivatives import terms_per_value
+from jaxdist.models.problem import Problem
+from jaxdist.special.platform import by_platform
+
+Result = TypeVar("Result")
+
+# Counting each value once for every derivative that an evaluation holds of it.
+_BLOCK_VALUES = {"cpu": 2**21, "accelerator": 2**28}
+# jaxlib 0.10.2 on the CPU adds up columns 10 to 25 times slower once a row passes 2**14 floats.
+_ROW_VALUES = {"cpu": 2**13, "accelerator": 2**27}
+_MIN_BLOCK_SETS = {"cpu": 8, "accelerator": 1}
+
+
+def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
+    """Apply `function` to blocks of columns, and join its results along their first axis."""
+    data, num_sets = problem.data, problem.data.num_sets
+    if isinstance(data, GroupedObservations) or not data.values.size:
+        return function(problem)
+    most = by_platform(**_ROW_VALUES) * len(data.values)
+    if not problem.has_statistics:  # Statistics read the data once, so a cache gains nothing.
+        most = min(most, by_platform(**_BLOCK_VALUES) // terms_per_value(problem.num_coordinates))
+    sets = max(most * num_sets // data.values.size, by_platform(**_MIN_BLOCK_SETS))
+    blocks = Tiling.of(data.values, 1, sets)
+    if blocks.num_tiles == 1:
+        return function(problem)
+
+    leaves, structure = jax.tree.flatten(data.replace(num_outer=1))
+    by_column = {i: blocks.split(x, 1) for i, x in enumerate(leaves) if x.shape[1] == num_sets}
+    by_set = jax.tree.map(blocks.split, (problem.fixed, problem.init, problem.prior.laws))
+
+    def run(block: tuple[dict[int, Array], Any]) -> Result:
+        own = [block[0].get(i, shared) for i, shared in enumerate(leaves)]
+        fixed, init, laws = block[1]
+        data, prior = jax.tree.unflatten(structure, own), problem.prior.with_laws(laws)
+        return function(problem.replace(data=data, fixed=fixed, init=init, prior=prior))
+
+    return jax.tree.map(blocks.join, lax.map(run, (by_column, by_set)))

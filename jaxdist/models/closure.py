@@ -1,0 +1,59 @@
+"""A user's function as a pytree, whose leaves are the arrays that it closes over."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+
+@dataclasses.dataclass(frozen=True)
+class _Program:
+    # The text leaves out derivative rules and inner constants, so the identity counts too.
+    identity: int
+    text: str
+    explicit_axes: tuple[str, ...]
+    output: Any
+    shapes: Any = dataclasses.field(compare=False)
+    jaxpr: Any = dataclasses.field(compare=False)
+    source: Any = dataclasses.field(compare=False)  # Held, so that its identity is not reused.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Closure:
+    """Lets a fit differentiate in closed-over values, and not compile again when they change."""
+
+    constants: list[Any]
+    bound: Any
+    program: _Program = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], source: Any, example: Any, *bound: Any) -> "Closure":
+        """Trace `function(example, *bound)`, which stands for the user's `source`."""
+        # A new function each time, or JAX would reuse a trace with stale constants.
+        trace = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)
+        closed, shapes = trace(example, *bound)
+        output, text = jax.tree.structure(shapes), str(closed.jaxpr)
+        axes = jax.sharding.get_abstract_mesh().explicit_axes
+        program = _Program(id(source), text, axes, output, shapes, closed.jaxpr, source)
+        return cls(list(closed.consts), bound, program)
+
+    @property
+    def shapes(self) -> Any:
+        """The result, with each array's shape and type in its place."""
+        return self.program.shapes
+
+    def __call__(self, argument: Any) -> Any:
+        jaxpr, inputs = self.program.jaxpr, jax.tree.leaves((argument, self.bound))
+        run = functools.partial(jax.core.eval_jaxpr, jaxpr)
+        # The fit makes Explicit axes Auto, but the program keeps the types it was traced with.
+        now_auto = jax.sharding.get_abstract_mesh().auto_axes
+        if axes := tuple(name for name in self.program.explicit_axes if name in now_auto):
+            constants, arguments = (
+                [variable.aval.sharding.spec for variable in variables]
+                for variables in (jaxpr.constvars, jaxpr.invars)
+            )
+            run = jax.sharding.explicit_axes(run, axes=axes, in_sharding=(constants, *arguments))
+        return self.program.output.unflatten(run(self.constants, *inputs))

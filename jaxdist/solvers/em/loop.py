@@ -1,0 +1,161 @@
+"""The EM loop, over a batch of data sets that each have a batch of starts."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdist.core.arrays import select
+from jaxdist.solvers.em import steps
+from jaxdist.solvers.em.seeding import log_affinities
+from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
+from jaxdist.solvers.loop import Settings
+from jaxdist.solvers.newton import rounding_of
+from jaxdist.special.elementary import is_double
+
+_DEFAULT_MAX_STEPS = 5_000
+# After this many steps, a start that trails one that has converged is given up.
+_GRACE = 100
+# This many steps without progress mean that only rounding still moves the parameters.
+_PATIENCE = 10
+
+
+class Runs(NamedTuple):
+    """Every array leads with `(data sets, starts)`."""
+
+    mixture: Mixture
+    collapsed: Array
+    log_density: Array  # Of each row, under the mixture that was last scored.
+    score: Array  # Its weighted mean.
+    change: Array  # The root mean square of its last change.
+    record: tuple[Array, Array]  # The score and the change at the last step that made progress.
+    stalls: Array
+    has_converged: Array
+    num_steps: Array
+
+
+def _each(function: Callable[..., Any], shared: int = 1) -> Callable[..., Any]:
+    """Map over data sets and starts. The first `shared` arguments serve all of the starts."""
+
+    def mapped(*arguments: Any) -> Any:
+        axes = [None] * shared + [0] * (len(arguments) - shared)
+        return jax.vmap(jax.vmap(function, axes))(*arguments)
+
+    return mapped
+
+
+def _expect(
+    data: DataSet,
+    features: Any,
+    runs: Runs,
+    centres: Array | None,
+    is_seeding: Array,
+    wanted: Array,
+) -> Any:
+    def exactly(data: DataSet, mixture: Mixture, centres: Array | None) -> Any:
+        def log_joint(rows: Rows) -> Array:
+            of_model = functools.partial(data.log_joint, mixture, rows)
+            if centres is None:
+                return of_model()
+            return lax.cond(is_seeding, lambda: log_affinities(rows.points, centres), of_model)
+
+        return steps.expect(data, log_joint)
+
+    exact = functools.partial(_each(exactly), data, runs.mixture, centres)
+    if features is None:
+        return exact()
+    quick, is_accurate = _each(steps.expect_by_features, 2)(data, features, runs.mixture)
+    is_accurate &= ~is_seeding
+    return lax.cond(
+        (is_accurate | ~wanted).all(), lambda: quick, lambda: select(is_accurate, quick, exact())
+    )
+
+
+def _judge(runs: Runs, log_density: Array, weights: Array, tol: float | None) -> Runs:
+    """Test for convergence by the change in each row's log density.
+
+    That is proportional to the step, while the gain in likelihood is its square and is lost to
+    rounding early. EM converges linearly, so the steps to come form a geometric series (Aitken).
+    """
+    weights = (weights / weights.sum((1, 2), keepdims=True))[:, None]
+
+    def mean(terms: Array) -> Array:
+        return jnp.where(weights > 0, weights * terms, 0).sum((2, 3))
+
+    score, change = mean(log_density), jnp.sqrt(mean((log_density - runs.log_density) ** 2))
+    limit = (1e-8 if is_double(score) else 1e-4) if tol is None else tol
+    is_near = (change <= limit * (1 - change / runs.change)) & (runs.change < jnp.inf)
+    best_score, least_change = runs.record
+    progresses = ~(score <= best_score + rounding_of(best_score)) | (change < least_change)
+    stalls = jnp.where(progresses, 0, runs.stalls + 1)
+    has_converged = (is_near | (change == 0) | (stalls >= _PATIENCE)) & jnp.isfinite(score)
+    return runs._replace(
+        log_density=log_density,
+        score=score,
+        change=change,
+        record=select(progresses, (score, change), runs.record),
+        stalls=stalls,
+        has_converged=has_converged & (tol != 0),
+    )
+
+
+def _is_eligible(runs: Runs) -> Array:
+    """A collapsed component has an unbounded likelihood, so such a run wins only by default."""
+    is_sound = ~runs.collapsed.any(-1)
+    return is_sound | ~is_sound.any(1, keepdims=True)
+
+
+def _is_wanted(runs: Runs, is_fittable: Array) -> Array:
+    is_eligible = _is_eligible(runs)
+    leader = jnp.where(is_eligible & runs.has_converged, runs.score, -jnp.inf).max(1, keepdims=True)
+    trails = (runs.num_steps >= _GRACE) & (runs.score < leader)
+    return is_fittable[:, None] & is_eligible & ~runs.has_converged & ~trails
+
+
+def run(
+    data: DataSet,
+    features: Any,
+    start: Mixture,
+    centres: Array | None,
+    is_fittable: Array,
+    settings: Settings,
+) -> Runs:
+    """Iterate from `start`, or from `centres` if there are any. Return each data set's best run."""
+    limit = _DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
+    shape, weights = start.log_weights.shape[:2], data.tiles.weights
+    zeros, far = jnp.zeros(shape, jnp.int32), jnp.full(shape, jnp.inf, weights.dtype)
+    unscored = jnp.full(shape + weights.shape[1:], jnp.inf, weights.dtype)
+    collapsed = jnp.zeros(start.log_weights.shape, bool)
+    # Turning the seeds into a mixture is not counted as a step.
+    num_steps = zeros - (centres is not None)
+    first = Runs(start, collapsed, unscored, -far, far, (-far, far), zeros, zeros > 0, num_steps)
+
+    def step(state: tuple[Runs, Array, Array]) -> tuple[Runs, Array, Array]:
+        runs, is_spent, is_seeding = state
+        wanted = _is_wanted(runs, is_fittable) & ~is_spent
+        expected, log_density = _expect(data, features, runs, centres, is_seeding, wanted)
+        runs = select(wanted & ~is_seeding, _judge(runs, log_density, weights, settings.tol), runs)
+        update = functools.partial(steps.maximise_components, is_warm=~is_seeding)
+        mixture, collapsed = _each(update)(data, expected, runs.mixture)
+        is_spent |= wanted & (runs.num_steps >= limit)
+        moved = mixture, collapsed, runs.num_steps + 1
+        mixture, collapsed, num_steps = select(
+            wanted & ~is_spent & ~runs.has_converged,
+            moved,
+            (runs.mixture, runs.collapsed, runs.num_steps),
+        )
+        runs = runs._replace(mixture=mixture, collapsed=collapsed, num_steps=num_steps)
+        return runs, is_spent, jnp.array(False)
+
+    runs, *_ = lax.while_loop(
+        lambda state: (_is_wanted(state[0], is_fittable) & ~state[1]).any(),
+        step,
+        (first, zeros > 0, jnp.array(centres is not None)),
+    )
+    scores = runs.score + jnp.where(runs.has_converged, rounding_of(runs.score), 0)
+    scores = jnp.fmax(scores, jnp.finfo(scores.dtype).min)
+    best = jnp.where(_is_eligible(runs), scores, -jnp.inf).argmax(1)
+    return jax.vmap(lambda runs, i: jax.tree.map(lambda x: x[i], runs))(runs, best)

@@ -1,0 +1,110 @@
+"""Derivatives of a fit by the implicit function theorem.
+
+At the maximum the score `g(theta, inputs)` is zero, so `d theta = -inverse(H) dg`. Nothing is
+differentiated through the loop, and memory does not grow with the steps.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxdist.core.arrays import nan_unless, select
+from jaxdist.core.charts import Chart
+from jaxdist.core.fittable import Leaves
+from jaxdist.models.derivatives import Evaluation, by_autodiff, gradient_of
+from jaxdist.models.objective import likelihood_in, loss_in
+from jaxdist.models.problem import Problem
+from jaxdist.programs.kernels import in_few_kernels
+from jaxdist.solvers import nonsmooth
+from jaxdist.solvers.driver import solve
+from jaxdist.solvers.loop import Settings
+from jaxdist.solvers.solution import Solution, has_estimate
+from jaxdist.special import linalg
+from jaxdist.special.derivatives import keep_rule
+from jaxdist.special.elimination import factorise, newton_step
+
+
+def solve_block(settings: Settings, problem: Problem) -> Solution:
+    """Coefficients that are order statistics come first, and then count as fixed."""
+    exact = nonsmooth.order_statistics(problem)
+    solution = _solve(settings, problem.holding(exact))
+    return solution._replace(
+        leaves=solution.leaves | nan_unless(has_estimate(solution.status), exact)
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve(settings: Settings, problem: Problem) -> Solution:
+    return solve(settings, problem)
+
+
+@_solve.defjvp
+def _solve_jvp(settings: Settings, primals: Any, tangents: Any) -> tuple[Solution, Solution]:
+    primal = functools.partial(in_few_kernels, functools.partial(_solve, settings))
+    solution = keep_rule(primal)(*primals)
+    usable, neutral = has_estimate(solution.status), primals[0].neutral()
+    fitted = {name: select(usable, value, neutral[name]) for name, value in solution.leaves.items()}
+    problem, move = jax.jvp(lambda problem: problem.harmless(usable), primals, tangents)
+    constant: Any = np.zeros(usable.shape, jax.dtypes.float0)
+    unused = jax.tree.map(jnp.zeros_like, solution.curvature)
+    return solution, Solution(*_moves(problem, move, fitted), constant, constant, unused)
+
+
+def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Array]:
+    """How the fitted parameters and the log-likelihood follow a move of the problem."""
+    if not fitted:
+        return {}, jax.jvp(
+            lambda p: p.data.count() * p.mean_log_likelihood(p.data, p.fixed), (problem,), (move,)
+        )[1]
+    start = problem.known() | fitted
+    chart = problem.chart(start)
+    theta = chart.locate({})
+
+    def score(problem: Problem) -> Array:
+        return gradient_of(loss_in(chart, start, problem, problem.data), theta)[0]
+
+    def total(problem: Problem, theta: Array) -> Array:
+        return problem.data.count() * likelihood_in(chart, start, problem, problem.data)(theta)
+
+    at = by_autodiff(loss_in(chart, start, problem, problem.data), problem.data.values.size)(theta)
+    is_held, held_move = _held_moves(problem, move, chart, fitted, at)
+    # A coordinate at an edge stays there, and the others move as if it were fixed.
+    step = jax.vmap(newton_step)(*jax.lax.stop_gradient(at[1:]))[0]
+    runs_off = chart.runs_off(theta, step) & ~is_held.any(-1, keepdims=True)
+    is_free = ~is_held & ~runs_off & (linalg.diagonal(at.hessian) != 0)
+    both_free = is_free[:, None] & is_free[:, :, None]
+    hessian = jnp.where(both_free, at.hessian, linalg.identity_like(at.hessian))
+    inverse = jax.vmap(lambda matrix: factorise(matrix).inverse())(hessian)
+    score_move = jax.jvp(score, (problem,), (move,))[1]
+    if not problem.has_own_chart:
+        score_move += linalg.matvec(at.hessian, held_move)
+    theta_move = held_move - linalg.matvec(jnp.where(both_free, inverse, 0), score_move)
+    leaf_moves = jax.jvp(chart.values, (theta,), (theta_move,))[1]
+    if problem.prior or problem.nonsmooth:
+        return leaf_moves, jax.jvp(total, (problem, theta), (move, theta_move))[1]
+    # The likelihood's score is zero, so the parameters' own movement does not change it.
+    return leaf_moves, jax.jvp(lambda problem: total(problem, theta), (problem,), (move,))[1]
+
+
+def _held_moves(
+    problem: Problem, move: Problem, chart: Chart, fitted: Leaves, at: Evaluation
+) -> tuple[Array, Array]:
+    """The coordinates that sit on a corner or a bound, and move with it."""
+    if problem.has_own_chart:
+        return jnp.zeros(at.gradient.shape, bool), jnp.zeros_like(at.gradient)
+    heading = chart.values(-at.gradient / abs(linalg.diagonal(at.hessian)))
+
+    def position(problem: Problem) -> tuple[Array, Array]:
+        held, points = nonsmooth.anchors(problem, fitted, jax.lax.stop_gradient(heading))
+        # Only parameters with a coordinate for each entry can be held.
+        masks = [
+            held[n].reshape(len(held[n]), -1)[:, : c.size] for n, c in chart.coordinates.items()
+        ]
+        return chart.locate(points), jnp.concatenate(masks, -1)
+
+    _, held_move, is_held = jax.jvp(position, (problem,), (move,), has_aux=True)
+    return is_held, jnp.where(is_held, held_move, 0)
