@@ -13,7 +13,8 @@ from benchmarks import report
 from benchmarks.harness import measure
 from benchmarks.sizes import SIZES
 
-SUITES = ("fits", "mixtures", "samplers", "densities", "updates", "nonparametric", "scaling")
+SUITES = ("fits", "families", "mixtures", "samplers", "densities", "updates", "nonparametric")
+SUITES += ("scaling", "first_calls")
 
 
 def main():
@@ -30,14 +31,23 @@ def main():
     parser.add_argument("--sizes", choices=SIZES, default=default)
     parser.add_argument("--shrink", type=int, default=1, help="divide the sizes, for a quick try")
     parser.add_argument("--output", type=Path, default="build/benchmarks", help="a folder")
+    parser.add_argument("--baseline", type=Path, help="another checkout, the peer of first_calls")
     options = parser.parse_args()
     if unknown := [name for name in options.suites if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    if options.baseline and not (options.baseline / "jaxdist" / "__init__.py").is_file():
+        parser.error(f"--baseline must be a checkout, but {options.baseline} has no jaxdist/")
 
     sizes = SIZES[options.sizes].shrunk(options.shrink)
     has_targets = default == "cpu" and sizes == SIZES["cpu"]
-    suites = (importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES)
-    results = (measure(work, has_targets) for suite in suites for work in suite.works(sizes))
+
+    def run(name):
+        suite = importlib.import_module(f"benchmarks.{name}")
+        if name == "first_calls":
+            return suite.results(options.baseline, has_targets)
+        return (measure(work, has_targets) for work in suite.works(sizes))
+
+    results = (result for name in options.suites or SUITES for result in run(name))
     return report.write(results, options.output)
 
 

@@ -55,6 +55,7 @@ class Result(NamedTuple):
     skipped: list[str]
     check: str
     is_right: bool
+    why_skipped: str = "not installed"
 
 
 def is_installed(module):

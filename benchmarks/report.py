@@ -52,7 +52,7 @@ def table_rows(result):
         ]
         for row in result.comparisons
     ]
-    peers += [[name, "", "", "skipped: not installed"] for name in result.skipped]
+    peers += [[name, "", "", f"skipped: {result.why_skipped}"] for name in result.skipped]
     for peer in peers or [[""] * 4]:
         yield [*own, *peer, check]
         own, check = [""] * len(own), ""
