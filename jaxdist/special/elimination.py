@@ -37,7 +37,7 @@ def factorise(matrix: Array) -> Factors:
     size, eps = len(matrix), jnp.finfo(matrix.dtype).eps
     unit = _unit(diagonal(matrix), abs(matrix).max(-1))
 
-    def eliminate(state: tuple[Array, Array], j: Any) -> tuple[Any, tuple[Array, Array]]:
+    def eliminate(state: Any, j: Any) -> tuple[Any, Any]:
         """From what is left of the matrix, and the operations on rows that made it so."""
         rest, rows = state
         column = jnp.where(jnp.arange(size) > j, rest[j], 0)
