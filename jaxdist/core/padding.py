@@ -27,10 +27,14 @@ def can_pad(tree: Any) -> bool:
     return all(is_at_hand(x) and np.size(x) <= _MAX_PADDED_VALUES for x in leaves)
 
 
+def placed_like(array: Any, values: np.ndarray) -> Any:
+    """Put host values where `array` is."""
+    if not isinstance(array, jax.Array):
+        return values
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(values, array.sharding if array.committed else None)
+
+
 def resized(x: Any, axis: int, length: int) -> Any:
     """Cut an axis short, or lengthen it with its last entry, and leave the array where it was."""
-    entries = np.take(np.asarray(x), np.arange(length), axis, mode="clip")
-    if not isinstance(x, jax.Array):
-        return entries
-    with jax.ensure_compile_time_eval():
-        return jax.device_put(entries, x.sharding if x.committed else None)
+    return placed_like(x, np.take(np.asarray(x), np.arange(length), axis, mode="clip"))

@@ -51,7 +51,7 @@ def assemble(
         errors.directions,
         report.template,
         _varying=tuple(problem.data.fixed_by_row),
-        _num_parameters=model.num_coefficients(layout, problem.chart(problem.neutral())),
+        _num_parameters=model.num_coefficients(layout, problem.num_coordinates),
         _batch_rank=len(shape),
         _is_function=model.is_known_by_params,
     )

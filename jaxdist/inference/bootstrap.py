@@ -57,8 +57,7 @@ def bootstrap_test(
 ) -> tuple[Solution, Array, Array, Array]:
     """The fit, its distance from the data, the p-value, and how many samples could be refitted."""
     shape, neutral = problem.data.values.shape, problem.neutral()
-    num_batches = max(min(count, _MIN_BATCHES), count * math.prod(shape) // _MAX_BATCH_VALUES + 1)
-    num_batches = min(num_batches, count)
+    num_batches = min(count, max(_MIN_BATCHES, count * math.prod(shape) // _MAX_BATCH_VALUES + 1))
     copies = -(-count // num_batches)
 
     def refit(fitted: Leaves, turn: tuple[Array, Array]) -> tuple[Leaves, tuple]:

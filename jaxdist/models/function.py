@@ -1,7 +1,6 @@
 """A model that is given as a function from any pytree of parameters to a distribution."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -30,10 +29,6 @@ class UsersOwn(Shift):
         return jnp.zeros(theta.shape, bool)
 
 
-def _static() -> Any:
-    return dataclasses.field(metadata={"static": True})
-
-
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class FunctionModel(Model):
@@ -47,9 +42,9 @@ class FunctionModel(Model):
     """
 
     function: Closure
-    has_movable_rows: bool = _static()
-    axis: int = _static()
-    joint_shape: Shape | None = _static()
+    has_movable_rows: bool = dataclasses.field(metadata={"static": True})
+    axis: int = dataclasses.field(metadata={"static": True})
+    joint_shape: Shape | None = dataclasses.field(metadata={"static": True})
 
     has_units = False
     is_known_by_params = True

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxdist.core.arrays import Shape
-from jaxdist.core.charts import Chart
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -28,8 +27,8 @@ class MixtureModel(FamilyModel):
 
     num_components: int = dataclasses.field(metadata={"static": True})
 
-    def num_coefficients(self, layout: Layout, chart: Chart) -> int:
-        return self.num_components * (super().num_coefficients(layout, chart) + 1) - 1
+    def num_coefficients(self, layout: Layout, num_coordinates: int) -> int:
+        return self.num_components * (super().num_coefficients(layout, num_coordinates) + 1) - 1
 
     def report(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Report:
         shape, count, entries = layout.result_shape, self.num_components, layout.entry_shape

@@ -88,9 +88,9 @@ class Model(abc.ABC):
     def chart(self, start: Leaves, free: tuple[str, ...]) -> Chart:
         return Chart({name: self.coordinate(name, start) for name in free})
 
-    def num_coefficients(self, layout: Layout, chart: Chart) -> int:
+    def num_coefficients(self, layout: Layout, num_coordinates: int) -> int:
         """How many numbers are fitted for each result."""
-        return chart.size * math.prod(layout.entry_shape)
+        return num_coordinates * math.prod(layout.entry_shape)
 
     def has_statistics(self, data: Observations) -> bool:
         """Whether the digest is all that the likelihood needs."""

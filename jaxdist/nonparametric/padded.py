@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import as_numbers, cast_on_host, float_dtype
-from jaxdist.core.padding import can_pad, padded_length, resized
+from jaxdist.core.padding import can_pad, padded_length, placed_like, resized
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -21,14 +21,6 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def on_host(tree: Any) -> Any:
     """NumPy's view of small arrays, which can be checked without compiling. Others stay."""
     return jax.tree.map(np.asarray, tree) if can_pad(tree) else tree
-
-
-def placed_like(array: Any, values: np.ndarray) -> Any:
-    """Put host values where `array` is."""
-    if not isinstance(array, jax.Array):
-        return values
-    with jax.ensure_compile_time_eval():
-        return jax.device_put(values, array.sharding if array.committed else None)
 
 
 def on_device(tree: Any) -> Any:
