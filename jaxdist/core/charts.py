@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxdist.core.arrays import first_that_holds, with_trailing
 from jaxdist.core.coordinates import Coordinate
+from jaxdist.special.linalg import matvec
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Chart:
     @property
     def size(self) -> int:
         return sum(coordinate.size for coordinate in self.coordinates.values())
+
+    @property
+    def has_units(self) -> bool:
+        return all(coordinate.has_units for coordinate in self.coordinates.values())
 
     def with_common_scale(self) -> "Chart":
         """Make the common size of positive parameters a coordinate of its own.
@@ -101,8 +106,47 @@ class Chart:
     def has_diverged(self, theta: Array) -> Array:
         return self._joined("has_diverged", theta)
 
-    def runs_off(self, theta: Array, step: Array) -> Array:
-        return self._joined("runs_off", theta, step)
+    def is_at_limit(self, theta: Array, step: Array) -> Array:
+        return self._joined("is_at_limit", theta, step)
+
+    def either_side(self, theta: Array) -> list[Array]:
+        parts = Chart(self.coordinates).split(theta)
+        sides = (c.either_side(parts[name]) for name, c in self.coordinates.items())
+        return [jnp.concatenate(side, -1) for side in zip(*sides, strict=True)]
+
+    def _marks(self, holds: Callable[[Coordinate], bool]) -> np.ndarray:
+        return np.concatenate(
+            [np.full((1, c.size), holds(c)) for c in self.coordinates.values()], 1
+        )
+
+    def second_starts(self, *others: Array) -> tuple[np.ndarray, list[Array]]:
+        """Which coordinates are shapes, and two starts that are `others` in all the rest."""
+        own = {n: pair for n, c in self.coordinates.items() if (pair := c.second_starts())}
+        is_shape = self._marks(lambda c: c.second_starts() is not None)
+        starts = [Chart.locate(self, {n: pair[i] for n, pair in own.items()}) for i in range(2)]
+        return is_shape, [jnp.where(is_shape, *two) for two in zip(starts, others, strict=True)]
+
+    def widened(self, theta: Array, may_widen: Array) -> Array:
+        """Nearer to the start, but where that is allowed with a wider support."""
+        return jnp.where(self._marks(lambda c: c.widens) & may_widen[:, None], theta + 1, theta / 2)
+
+    def about(self, theta: Array, basis: Array) -> "Chart":
+        """A chart with its origin at `theta`, whose axes are the columns of `basis`."""
+        return _Rebased(self.coordinates, plain=self, theta=theta, basis=basis)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Rebased(Chart):
+    plain: Chart
+    theta: Array
+    basis: Array
+
+    def values(self, theta: Array) -> dict[str, Array]:
+        return self.plain.values(self.theta + matvec(self.basis, theta))
+
+    def values_of_columns(self, columns: Sequence[Array]) -> dict[str, Array]:
+        moves = (self.basis[..., j] * column[:, None] for j, column in enumerate(columns))
+        return self.plain.values(sum(moves, self.theta))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

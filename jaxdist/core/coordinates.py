@@ -8,6 +8,7 @@ with an axis over data sets.
 import abc
 import dataclasses
 import math
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,9 @@ from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
 from jaxdist.special.linalg import diagonal, matmul, matvec, solve_lower, solve_lower_matrix
 
+# A move of this many units makes a clearly different law.
+REACH = 2.0
+
 
 def _flat(x: Array) -> Array:
     return x.reshape(len(x), math.prod(x.shape[1:]))
@@ -29,6 +33,11 @@ class Coordinate(abc.ABC):
     """A map from `theta`, of shape `(sets, size)`, to one parameter."""
 
     origin: Array
+
+    # Whether it is standardised, so that the length of a step has a meaning.
+    has_units: ClassVar[bool] = True
+    # Whether raising it brings more values into the support.
+    widens: ClassVar[bool] = False
 
     @property
     def size(self) -> int:
@@ -49,13 +58,18 @@ class Coordinate(abc.ABC):
         """Whether a still rising likelihood has carried the parameter too far to be a maximum."""
         return jnp.zeros(theta.shape, bool)
 
-    def runs_off(self, theta: Array, step: Array) -> Array:
-        """Whether the Newton step that is left at convergence heads for an edge.
+    def is_at_limit(self, theta: Array, step: Array) -> Array:
+        """Whether the Newton step that is left ends at an edge that lies at a finite `theta`."""
+        return jnp.zeros(theta.shape, bool)
 
-        A likelihood that nears its limit as `exp(-theta)` has a Newton step of 1 however little
-        there is to gain, while at an interior maximum the step vanishes with the gain.
-        """
-        return abs(step) > 0.5
+    def second_starts(self) -> tuple[Array, Array] | None:
+        """For a shape, two values of it between which most interior maxima lie."""
+        return None
+
+    def either_side(self, theta: Array) -> tuple[Array, Array]:
+        """A point back past the start, and one further on from it."""
+        outward = jnp.where(theta < 0, -1, 1).astype(theta.dtype)
+        return -outward * REACH, theta + outward * jnp.maximum(abs(theta) / 2, REACH)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,11 +166,20 @@ class TailWeight(Coordinate):
         # The gradient vanishes at u = 0, so no optimizer could leave from there.
         return (jnp.maximum(self._u_at(value), 0.01) - self._u_at(self.origin))[:, None]
 
-    def runs_off(self, theta: Array, step: Array) -> Array:
+    def is_at_limit(self, theta: Array, step: Array) -> Array:
         # For a likelihood quadratic in the reciprocal, this is when its maximum is not positive.
         before, after = abs(self._u(theta)), abs(self._u(theta + step))
         to_limit = (3 * after <= 2 * before) | (after**2 <= 2 * jnp.finfo(theta.dtype).eps)
-        return to_limit[:, None] | super().runs_off(theta, step)
+        return to_limit[:, None]
+
+    def second_starts(self) -> tuple[Array, Array]:
+        return jnp.ones_like(self.origin), jnp.full_like(self.origin, 8)
+
+    def either_side(self, theta: Array) -> tuple[Array, Array]:
+        """Short of the limit, beyond which the values repeat."""
+        back, on = super().either_side(theta)
+        least = -0.9 * self._u_at(self.origin)[:, None]
+        return jnp.maximum(back, least), jnp.maximum(on, least)
 
 
 @dataclasses.dataclass(frozen=True)

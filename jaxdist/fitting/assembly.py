@@ -12,7 +12,7 @@ from jaxdist.data.layout import Layout
 from jaxdist.fitting.result import FitResult
 from jaxdist.inference.errors import Errors, delta_method
 from jaxdist.models.problem import Problem
-from jaxdist.solvers.solution import Solution, has_estimate
+from jaxdist.solvers.solution import Solution, has_estimate, worst
 
 
 def assemble(
@@ -27,8 +27,8 @@ def assemble(
     # The entries of a vector that were fitted apart give one answer, and one failure spoils it.
     entries = max(len(size) // max(math.prod(shape), 1), 1)
     figures = solution.log_likelihood, size, solution.num_steps, solution.status
-    total, *counts = (x.reshape(*shape, entries) for x in figures)
-    size, num_steps, status = (x.max(-1) for x in counts)
+    total, size, num_steps, status = (x.reshape(*shape, entries) for x in figures)
+    size, num_steps, status = size.max(-1), num_steps.max(-1), worst(status, -1)
     if entries > 1:
         fitted = nan_unless(jnp.repeat(has_estimate(status).ravel(), entries), fitted)
 

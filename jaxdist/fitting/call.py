@@ -1,7 +1,10 @@
 """The one place where a verb's arguments are read."""
 
+import functools
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import optax
 
 from jaxdist.data import labels, rounding
@@ -63,9 +66,30 @@ def read_call(
     return Call(*parts, values, names)
 
 
+@functools.lru_cache(16)
+def _check_optimizer(optimizer: optax.GradientTransformation) -> None:
+    def one_step(theta: jax.Array) -> Any:
+        extra = {"value": theta.sum(), "grad": theta, "value_fn": lambda theta: theta.sum()}
+        update = optax.with_extra_args_support(optimizer).update
+        return theta + update(theta, optimizer.init(theta), theta, **extra)[0]
+
+    try:
+        jax.eval_shape(one_step, jax.ShapeDtypeStruct((2,), jnp.result_type(float)))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise TypeError(
+            "A fit hands an optimizer one vector of parameters with its gradient, value and "
+            "value_fn. This one needs something else, as optax.lookahead and "
+            f"optax.contrib.sophia do: {error}"
+        ) from error
+
+
 def read_settings(optimizer: Any, max_steps: Any, tol: Any, stderr: Any = False) -> Settings:
+    if isinstance(optimizer, optax.MultiSteps):
+        optimizer = optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(f"optimizer must be like optax.adam(0.05), but got {optimizer!r}.")
+    if optimizer is not None:
+        _check_optimizer(optimizer)
     if tol is not None and not float(tol) >= 0:
         raise ValueError(f"tol must be zero or more, but got {tol!r}.")
     max_steps = whole_number("max_steps", max_steps, 0)

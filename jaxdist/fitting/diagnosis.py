@@ -1,17 +1,20 @@
 """Outside `jit`, say in words what went wrong with a fit."""
 
 import warnings
-from typing import Any
 
 import jax
 import numpy as np
 
 from jaxdist.core.arrays import is_traced
+from jaxdist.core.fittable import Leaves
 from jaxdist.fitting.call import Call
+from jaxdist.fitting.result import FitResult
 from jaxdist.models import validity
 from jaxdist.models.statement import arrange
+from jaxdist.solvers.solution import has_estimate
 from jaxdist.solvers.status import FitWarning, Status, count_statuses, describe_counts
 
+_MOST_NAMES = 8
 _COARSE = (
     "The data's spread is too small beside its size for float32 to hold. Subtract an offset or "
     "change the units first, or turn on jax_enable_x64."
@@ -61,25 +64,50 @@ def _cause(status: Status, call: Call, first_row: int) -> str:
     )
 
 
-def report(statuses: Any, call: Call, is_coarse: bool, first_row: int = 0) -> None:
+def _singular_advice(result: FitResult, is_loose: Leaves | None) -> str:
+    names = "its parameters"
+    if result.status.is_fully_addressable:
+        labels = np.array([label for label, _ in result._entries(result.params)])
+        if is_loose:
+            (flags,) = jax.device_get(is_loose).values()
+            involved = flags[np.ravel(result.status) == Status.SINGULAR].any(0)
+            labels = labels[involved] if involved.any() else labels
+        names = ", ".join([*labels[:_MOST_NAMES], *["..."] * (len(labels) > _MOST_NAMES)])
+    return (
+        f"For SINGULAR, {result.log_likelihood.dtype} cannot show a maximum in {names}. Centre and "
+        "scale the data and any covariates, or turn on jax_enable_x64. A corner or a bound in the "
+        "likelihood has the same effect."
+    )
+
+
+def report(
+    result: FitResult,
+    call: Call,
+    is_coarse: bool,
+    first_row: int = 0,
+    is_loose: Leaves | None = None,
+) -> None:
     """Raise for a single data set that has no fit, and else give at most one warning."""
     family, notes = call.layout.name, [_COARSE] * is_coarse
-    statuses = np.zeros(0, int) if is_traced(statuses) else on_this_host(statuses)
-    if statuses.ndim == 0 and statuses > Status.MAX_STEPS and not is_traced(call.statement):
+    statuses = np.zeros(0, int) if is_traced(result.status) else on_this_host(result.status)
+    if statuses.ndim == 0 and not has_estimate(statuses) and not is_traced(call.statement):
         if is_coarse:
             warnings.warn(_COARSE, FitWarning, stacklevel=3)
         status = Status(int(statuses))
         cause = _cause(status, call, first_row)
         raise ValueError(f"Cannot fit {family} ({status.name}): {cause}")
-    if statuses.max(initial=0) > Status.BOUNDARY:
-        counts = count_statuses(statuses)
-        failed = sum(count for status, count in counts.items() if status > Status.BOUNDARY)
+    counts = count_statuses(statuses) if statuses.max(initial=0) > Status.BOUNDARY else {}
+    # Where missing values are expected, so are data sets that have nothing else.
+    harmless = Status.CONVERGED, Status.BOUNDARY, *[Status.EMPTY] * call.layout.omits_missing
+    if failed := sum(count for status, count in counts.items() if status not in harmless):
         notes.append(
             f"{failed:,} of {statuses.size:,} {family} fits did not converge "
             f"({describe_counts(counts)}). See result.status."
         )
         if Status.MAX_STEPS in counts:
             notes.append("For MAX_STEPS, raise max_steps or try another optimizer or init.")
+        if Status.SINGULAR in counts:
+            notes.append(_singular_advice(result, is_loose))
     if notes:
         warnings.warn(" ".join(notes), FitWarning, stacklevel=3)
 

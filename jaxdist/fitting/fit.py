@@ -129,14 +129,16 @@ def attempt(
     settings = read_settings(optimizer, max_steps, tol, stderr)
     call = read_call(family, data, **options)
     layout, statement = call.padded()
-    result, lacks_labels = compiled_fit(layout, settings, statement)
+    result, lacks_labels, is_loose = compiled_fit(layout, settings, statement)
     is_too_coarse = call.is_too_coarse()
     check_labelled(lacks_labels)
     if layout != call.layout and (statement.arrays.fixed_by_row or statement.arrays.regressors):
         result = _without_padding(result, call.layout)
     if call.labels is not None:
         result = dataclasses.replace(result, _labels=call.labels)
-    return result, functools.partial(diagnosis.report, result.status, call, is_too_coarse)
+    return result, functools.partial(
+        diagnosis.report, result, call, is_too_coarse, is_loose=is_loose
+    )
 
 
 def _without_padding(result: FitResult, layout: Layout) -> FitResult:
@@ -151,11 +153,15 @@ def _without_padding(result: FitResult, layout: Layout) -> FitResult:
 @compiled_verb(num_static=2)
 def compiled_fit(
     layout: Layout, settings: Settings, statement: Statement
-) -> tuple[FitResult, Array | None]:
+) -> tuple[FitResult, Array | None, Leaves | None]:
     def fit_block(block: Problem) -> tuple[Solution, Array, Leaves | None]:
         solution = solve_block(settings, block)
         directions = information.directions(block, solution) if settings.stderr else None
         return solution._replace(curvature=None), block.data.size(), directions
 
     problem = arrange(layout, statement)
-    return assemble(layout, problem, *map_blocks(fit_block, problem)), problem.data.lacks_labels
+    solution, size, directions = map_blocks(fit_block, problem)
+    result = assemble(layout, problem, solution, size, directions)
+    # A function's parameters may be many, so a warning picks out those that are involved.
+    is_loose = solution.is_loose if problem.model.is_known_by_params else None
+    return result, problem.data.lacks_labels, is_loose

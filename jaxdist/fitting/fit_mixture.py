@@ -23,8 +23,10 @@ from jaxdist.fitting.call import Call, read_call, read_settings
 from jaxdist.fitting.result import FitResult
 from jaxdist.models.family_arguments import check_family
 from jaxdist.models.mixture import MixtureModel
+from jaxdist.models.problem import Problem
 from jaxdist.models.statement import Statement, arrange
-from jaxdist.solvers.em.driver import Sizes, solve_mixture
+from jaxdist.solvers.em import driver
+from jaxdist.solvers.em.driver import Attempt, Sizes
 from jaxdist.solvers.em.steps import Mixture
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.status import FitWarning
@@ -52,7 +54,7 @@ def fit_mixture(
     Args:
         num_components: How many components to fit.
         key: Seeds the starts. It is needed unless there is an `init`.
-        restarts: How many k-means++ starts to run, in one batch. The best result is kept.
+        restarts: How many starts to run, in one batch. The best result is kept.
         init: A mixture to start from, in place of those.
         max_steps: By default 5,000.
 
@@ -87,7 +89,11 @@ def fit_mixture(
         _check_init(init, family, layout, components)
     sizes = Sizes(math.prod(layout.entry_shape), components, starts)
     statement = call.statement._replace(model=MixtureModel(family, components))
-    result = _fit(layout, settings, sizes, statement, key if init is None else init)
+    shared = layout, settings, sizes, init is None, statement
+    result, attempt, is_slow = _approach(*shared, key if init is None else init)
+    # Where the answer is at hand, Newton's method is compiled only if some data set needs it.
+    if is_traced(is_slow) or not is_slow.is_fully_addressable or np.any(np.asarray(is_slow)):
+        result = _finish(*shared, attempt, is_slow)
     _report(result, call)
     return result
 
@@ -122,20 +128,46 @@ def _given_start(init: MixtureSameFamily, layout: Layout, free: tuple[str, ...])
     return Mixture(one_start(jnp.log(init.mixing.probs), 1), leaves)
 
 
-@compiled_verb(num_static=3)
-def _fit(
-    layout: Layout, settings: Settings, sizes: Sizes, statement: Statement, origin: Any
+def _assembled(
+    layout: Layout, sizes: Sizes, problem: Problem, attempt: Attempt, is_ordered: bool
 ) -> FitResult:
+    solution, size, collapsed = driver.conclude(sizes, problem, attempt, is_ordered)
+    return assemble(layout, problem, solution, size, collapsed=collapsed)
+
+
+@compiled_verb(num_static=4)
+def _approach(
+    layout: Layout,
+    settings: Settings,
+    sizes: Sizes,
+    is_ordered: bool,
+    statement: Statement,
+    origin: Any,
+) -> tuple[FitResult, Attempt, Array]:
     problem = arrange(layout, statement)
     if isinstance(origin, MixtureSameFamily):
         origin = _given_start(origin, layout, problem.free)
-    solution, size, collapsed = solve_mixture(settings, sizes, problem, origin)
-    return assemble(layout, problem, solution, size, collapsed=collapsed)
+    attempt, is_slow = driver.approach(settings, sizes, problem, origin)
+    return _assembled(layout, sizes, problem, attempt, is_ordered), attempt, is_slow
+
+
+@compiled_verb(num_static=4)
+def _finish(
+    layout: Layout,
+    settings: Settings,
+    sizes: Sizes,
+    is_ordered: bool,
+    statement: Statement,
+    *unfinished: Any,
+) -> FitResult:
+    problem = arrange(layout, statement)
+    attempt = driver.finish(settings, sizes, problem, *unfinished)
+    return _assembled(layout, sizes, problem, attempt, is_ordered)
 
 
 def _report(result: FitResult, call: Call) -> None:
     if is_traced(result) or result.status.ndim or not np.any(np.asarray(result.collapsed)):
-        diagnosis.report(result.status, call, call.is_too_coarse())
+        diagnosis.report(result, call, call.is_too_coarse())
         return
     which = ", ".join(map(str, np.flatnonzero(np.asarray(result.collapsed))))
     warnings.warn(

@@ -84,14 +84,14 @@ def fit_stream(
         is_at_edge = explains_everything(problem, stream.sample, solution, count)
         solution = conclude(problem, solution, count, stream.is_invalid, is_at_edge)
     if stderr and solution.curvature is None:
-        solution = solution._replace(curvature=_curvature(stream, solution))
+        solution = solution._replace(curvature=_curvature(stream, solution), is_loose=None)
     size = count
     if not source.has_weights and stream.count.max() <= jnp.iinfo(jnp.result_type(int)).max:
         size = jnp.asarray(stream.count.astype(int))
     result = _assemble(stream.layout, settings.stderr, problem, solution, size)
     statement, first_row = stream.fault
     call = Call(stream.layout, statement, None, None)
-    diagnosis.report(result.status, call, stream.is_too_coarse, first_row)
+    diagnosis.report(result, call, stream.is_too_coarse, first_row)
     return result
 
 

@@ -76,7 +76,7 @@ def goodness_of_fit(
     call = read_call(family, data, axis=axis, missing=missing, fixed=fixed, **options)
     count = whole_number("num_samples", num_samples, 1)
     test = _compiled(call.layout, statistic, count, call.statement, key)
-    diagnosis.report(test.fit.status, call, call.is_too_coarse())
+    diagnosis.report(test.fit, call, call.is_too_coarse())
     return test
 
 

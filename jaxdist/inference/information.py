@@ -1,6 +1,6 @@
 """The errors of an estimate, from the curvature at its maximum."""
 
-import functools
+import math
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.models.model import Reduced
 from jaxdist.models.objective import objective_for
 from jaxdist.models.problem import Problem
+from jaxdist.solvers.smooth import whitening_at
 from jaxdist.solvers.solution import Curvature, Solution
 from jaxdist.solvers.status import Status
 from jaxdist.special import linalg
@@ -29,10 +30,10 @@ def curvature_at(problem: Problem, data: Reduced) -> Curvature:
     """At `init`."""
     start = problem.known() | problem.init
     chart = problem.chart(start)
-    theta, objective = (
-        chart.locate({}),
-        objective_for(chart, start, problem, data, is_differentiable=True),
-    )
+    theta = chart.locate({})
+    if not chart.has_units:
+        chart = chart.about(theta, whitening_at(start, problem, data))
+    objective = objective_for(chart, start, problem, data, is_differentiable=True)
     return Curvature(objective(theta).hessian, chart.slopes(theta))
 
 
@@ -52,7 +53,10 @@ def _from_solver(curvature: Curvature, problem: Problem, leaves: Leaves, is_inte
 
 @_from_solver.defjvp
 def _from_solver_jvp(primals: Any, tangents: Any) -> Any:
-    afresh = functools.partial(_afresh, is_interior=primals[3])
+    def afresh(problem: Problem, leaves: Leaves) -> Curvature:
+        own, is_interior = jax.lax.stop_gradient(primals[0]), primals[3]
+        return select(is_interior, _afresh(problem, leaves, is_interior), own)
+
     return jax.jvp(afresh, primals[1:3], tangents[1:3])
 
 
@@ -60,29 +64,34 @@ def directions(problem: Problem, solution: Solution) -> Leaves:
     """Independent errors of one standard deviation in the fitted leaves, along a last axis."""
     arguments = problem, solution.leaves, solution.status == Status.CONVERGED
     if solution.curvature is None:
-        curvature = _afresh(*arguments)
+        solution = solution._replace(curvature=_afresh(*arguments), is_loose=None)
     else:
         curvature = keep_rule(_from_solver)(solution.curvature, *arguments)
-    return from_curvature(solution._replace(curvature=curvature), problem.data.count())
+        solution = solution._replace(curvature=curvature)
+    return from_curvature(solution, problem.data.count())
 
 
 def from_curvature(solution: Solution, count: Array) -> Leaves:
-    """They are NaN unless the maximum is interior and regular, and for a leaf without curvature."""
-    is_interior, fitted, moves = solution.status == Status.CONVERGED, solution.leaves, {}
+    """They are NaN for what is at an edge, is not determined, or has no curvature.
+
+    The curvature toward an edge vanishes with its coupling to the other directions, so the
+    inverse gives those the errors of the limiting model.
+    """
+    fitted, moves, loose = solution.leaves, {}, solution.is_loose
+    has_errors = solution.status <= (Status.CONVERGED if loose is None else Status.BOUNDARY)
     if solution.curvature is not None:
         hessian, slopes = solution.curvature
-        hessian = select(is_interior, hessian, linalg.identity_like(hessian))
+        hessian = select(has_errors, hessian, linalg.identity_like(hessian))
         rows, pivots, curvatures = jax.vmap(factorise)(hessian)
         # A pivot at the rounding level belongs to a direction that the data does not determine.
-        is_regular = ((curvatures > 8 * jnp.finfo(pivots.dtype).eps) & (curvatures == pivots)).all(
-            -1
-        )
-        size = jax.lax.rsqrt(pivots * jnp.where(is_interior, count, 1)[:, None])
-        roots = nan_unless(is_regular, rows * size[..., None])
-        moves = {
-            name: jnp.einsum("s...i,sji->s...j", slope, roots, precision="highest")
-            for name, slope in slopes.items()
-        }
+        is_regular = (curvatures > 8 * jnp.finfo(pivots.dtype).eps) & (curvatures == pivots)
+        flags = [x.reshape(len(x), math.prod(x.shape[1:])) for x in (loose or {}).values()]
+        is_explained = jnp.concatenate(flags, -1).any(-1) if flags else False
+        size = jax.lax.rsqrt(pivots * jnp.where(has_errors, count, 1)[:, None])
+        roots = nan_unless(is_regular.all(-1) | is_explained, rows * size[..., None])
+        for name, slope in slopes.items():
+            move = jnp.einsum("s...i,sji->s...j", slope, roots, precision="highest")
+            moves[name] = move if loose is None else nan_unless(~loose[name], move)
     if moves.keys() != fitted.keys():
         count_of_moves = max((move.shape[-1] for move in moves.values()), default=0)
         moves = {
@@ -91,4 +100,4 @@ def from_curvature(solution: Solution, count: Array) -> Leaves:
             else jnp.full((*leaf.shape, count_of_moves + 1), jnp.nan, leaf.dtype)
             for name, leaf in fitted.items()
         }
-    return nan_unless(is_interior, moves)
+    return nan_unless(has_errors, moves)

@@ -113,6 +113,12 @@ class FamilyModel(Model):
     def is_on_boundary(self, digest: Any, fixed: Leaves) -> Array | bool:
         return self.family._is_on_boundary(digest, fixed)
 
+    def excludes_data(self, data: Observations, leaves: Leaves) -> Array | bool:
+        """Only a location is fitted more finely than it is held, and can carry an end with it."""
+        if not self.is_location_scale or isinstance(self.family.support, Constraint):
+            return False
+        return data.any(data.is_exact & ~self.law(data, leaves).support.contains(data.values))
+
     def expansion(self, data: Reduced, start: Leaves, free: tuple[str, ...]) -> Expand | None:
         if isinstance(data, Observations):
             allows_censoring = data.side is None or data.side in self.family._expanded_censoring

@@ -25,8 +25,12 @@ VECTOR = "point"
 class UsersOwn(Shift):
     """A coordinate in the user's own units, where the length of a step says nothing."""
 
-    def runs_off(self, theta: Array, step: Array) -> Array:
-        return jnp.zeros(theta.shape, bool)
+    has_units = False
+
+    def either_side(self, theta: Array) -> tuple[Array, Array]:
+        """Toward zero and away from it. A function's edges are where its parameters are large."""
+        value = self.value(theta)
+        return self.locate(value / 4), self.locate(super().either_side(value)[1])
 
 
 @jax.tree_util.register_dataclass

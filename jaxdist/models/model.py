@@ -123,6 +123,10 @@ class Model(abc.ABC):
     def is_on_boundary(self, digest: Any, fixed: Leaves) -> Array | bool:
         return False
 
+    def excludes_data(self, data: Observations, leaves: Leaves) -> Array | bool:
+        """Whether the law, as its rounded parameters hold it, rules out a value that it fitted."""
+        return False
+
     def expansion(self, data: Reduced, start: Leaves, free: tuple[str, ...]) -> Expand | None:
         """Derivatives by hand, in the coordinates of `chart`."""
         return None

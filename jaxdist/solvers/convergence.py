@@ -1,42 +1,155 @@
-"""The one convergence test, which serves every optimizer."""
+"""When an ascent has ended, and the evidence for how. One test serves every optimizer."""
 
-import jax
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.core.arrays import first_that_holds, select
 from jaxdist.core.charts import Chart
-from jaxdist.models.derivatives import Evaluation
+from jaxdist.solvers.quadratic import Quadratic
+from jaxdist.solvers.solution import decide
 from jaxdist.special.elementary import is_double
-from jaxdist.special.elimination import newton_step
-from jaxdist.special.linalg import diagonal
 
-# The gain in the total log-likelihood, in nats, that is not worth another step.
-_NEGLIGIBLE_GAIN = 1e-3
+# Limits on the decrement of one observation, and of all. A last, unchecked step then squares them.
+_TOLERANCES = {"float32": (1e-6, 2e-3), "float64": (1e-12, 1e-6)}
+# Steps without a gain, after which more would not help.
+_PATIENCE = 30
+# Newton's method has long arrived by then, unless it is creeping along a narrowing valley.
+_MANY_STEPS = 200
+# Steps of one length, each with a fraction of the gain before it, that show a limit.
+_STEPS_TO_AN_EDGE = 3
+# A standard error of this many units, or of the whole way from the start, says little.
+# Fewer values are judged as this many, or short data would always be in doubt.
+_WIDE_ERROR, _FEW_VALUES = 5, 200
 
 
-def check_convergence(
-    at: Evaluation, theta: Array, chart: Chart, count: Array, tol: float | None
-) -> tuple[Array, Array, Array]:
-    """Compare the Newton decrement with the tolerance.
+class Trend(NamedTuple):
+    """What the test remembers of an ascent."""
 
-    The decrement is the distance left to the maximum, in standard deviations of one observation,
-    and does not depend on the coordinates (Boyd and Vandenberghe 2004, section 9.5).
+    step: Array
+    decrement: Array
+    streak: Array  # For each coordinate, how many steps in a row have headed for a limit.
+    wait: Array  # How long the point has been near enough, but not clearly a maximum.
+    record: Array  # The loss at the last gain.
+    idle: Array  # The steps since then.
+    softest: Array  # The least that the largest curvature has been.
 
-    Returns:
-        Whether each data set has converged, the Newton step that is left, and whether that step
-        is small enough to take without evaluating it.
-    """
-    if at.hessian is None:
-        # Standardised coordinates have about unit curvature.
-        step, is_convex, curvature = -at.gradient, jnp.array(True), jnp.ones_like(theta)
+    @classmethod
+    def start(cls, theta: Array) -> "Trend":
+        far, zeros = jnp.full_like(theta[:, 0], jnp.inf), jnp.zeros(len(theta), jnp.int32)
+        streak = jnp.zeros(theta.shape, jnp.int32)
+        return cls(jnp.zeros_like(theta), far, streak, zeros, far, zeros, far)
+
+
+class Verdict(NamedTuple):
+    """`MAX_STEPS` stands for an ascent that could go on."""
+
+    status: Array
+    has_converged: Array
+    may_finish: Array  # Whether the step that is left can be taken without evaluating it.
+    is_loose: Array  # The coordinates that are at an edge, or that the data barely determines.
+    trend: Trend
+
+
+def tolerance(count: Array) -> Array:
+    """The decrement that is negligible both for one observation and for all of them."""
+    of_one, of_all = _TOLERANCES[count.dtype.name]
+    return jnp.minimum(of_all / count, of_one)
+
+
+def noise_of(at: Quadratic, theta: Array, chart: Chart) -> Array:
+    """The decrement that a rounding of each parameter makes. No optimizer can get closer."""
+    return (at.curvatures * chart.resolution(theta) ** 2).sum(-1)
+
+
+def wideness(at: Quadratic, theta: Array, count: Array) -> Array:
+    """Above 1 for the coordinates that the data barely determines."""
+    least = jnp.maximum(count[:, None], _FEW_VALUES) * jnp.maximum(theta**2, _WIDE_ERROR**2)
+    return at.variances / least
+
+
+def _follow(before: Trend, at: Quadratic, resolution: Array) -> Trend:
+    """A loss that nears its limit as `exp(-theta)` has a Newton step of 1 however little there is
+    to gain. Toward a maximum the steps shrink with the gain."""
+    stride, fall = at.step / before.step, at.decrement / before.decrement
+    keeps_on = (stride > 0.7) & (stride < 2.5) & (abs(at.step) > 8 * resolution)
+    streak = jnp.where(keeps_on & ((fall > 0.1) & (fall < 0.9))[:, None], before.streak + 1, 0)
+    gains = at.value < before.record - 8 * jnp.finfo(fall.dtype).eps * abs(at.value)
+    record = jnp.where(gains, at.value, before.record)
+    idle = jnp.where(gains | (streak > 0).any(-1), 0, before.idle + 1)
+    softest = jnp.where(gains, jnp.fmin(before.softest, at.curvatures.max(-1)), before.softest)
+    return Trend(at.step, at.decrement, streak, before.wait, record, idle, softest)
+
+
+def judge(
+    at: Quadratic,
+    theta: Array,
+    chart: Chart,
+    count: Array,
+    before: Trend,
+    *,
+    best_loss: Array,
+    is_best: Array,
+    num_steps: Array,
+    tol: float | None,
+    is_newton: bool,
+) -> Verdict:
+    """Newton's method goes on past the tolerance until it is clear what kind of point this is."""
+    of_one, noise = _TOLERANCES[theta.dtype.name][0], noise_of(at, theta, chart)
+    rounding = jnp.minimum(4 * noise, 0.1) + jnp.minimum(1e4 * noise, 1e-3 * of_one)
+    limit = tolerance(count) if tol is None else tol**2
+    # A plateau far below an earlier point is no maximum.
+    is_near = at.is_convex & (at.decrement <= limit + rounding) & (at.value <= best_loss + 0.1)
+    is_near &= jnp.isfinite(at.value) & (tol != 0)
+    is_tight = at.decrement <= of_one + rounding
+    has_run_far = (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
+    has_diverged = (is_best & has_run_far) | (at.value == -jnp.inf)
+    if not is_newton:
+        status = decide(has_no_maximum=has_diverged, is_unfinished=~is_near)
+        return Verdict(status, is_near, is_tight, jnp.zeros(theta.shape, bool), before)
+
+    trend, inflation = _follow(before, at, chart.resolution(theta)), at.inflation.max(-1)
+    is_within = at.decrement <= limit
+    if chart.has_units:
+        is_short = (abs(at.step) < 0.1).all(-1)
     else:
-        step, is_convex = jax.vmap(newton_step)(at.gradient, at.hessian)
-        curvature = abs(diagonal(at.hessian))
-    squared_decrement = -(at.gradient * step).sum(-1)
-    loosest, tightest = (1e-12, 1e-12) if is_double(theta) else (1e-6, 1e-9)
-    default = jnp.clip(2 * _NEGLIGIBLE_GAIN / count, tightest, loosest)
-    # No optimizer can get closer than the rounded parameters allow.
-    rounding = jnp.minimum(4 * (curvature * chart.resolution(theta) ** 2).sum(-1), 0.1)
-    limit = (default if tol is None else tol**2) + rounding
-    has_converged = is_convex & (squared_decrement <= limit) & (tol != 0)
-    return has_converged, step, squared_decrement <= loosest + rounding
+        is_short = (at.decrement <= 0.01 * before.decrement) & (before.decrement < jnp.inf)
+    # The step changes the Hessian by about its length, which must be small beside the least
+    # curvature. Otherwise a curved ridge would pass for a peak.
+    is_clear = is_within & is_short & (at.decrement * inflation**2 < 0.05**2)
+    runs_off = jnp.maximum(trend.streak, before.streak) >= _STEPS_TO_AN_EDGE
+    pace = first_that_holds(
+        (at.decrement >= 0.8 * before.decrement, 4), (is_within, 1), otherwise=0
+    )
+    wait = before.wait + jnp.where(is_near, pace, 0)
+    has_converged = is_near & (is_clear | ~is_tight | (is_within & runs_off.any(-1)) | (wait >= 8))
+    is_at_edge = (runs_off | chart.is_at_limit(theta, at.step)) & is_tight[:, None]
+
+    is_stuck = (trend.idle >= _PATIENCE) & ~has_converged & (tol != 0)
+    has_ended = is_stuck | ((num_steps >= _MANY_STEPS) & (tol != 0))
+    if chart.has_units:
+        # The curvature grows without bound as a support's end nears a value, or a law narrows onto
+        # one, until rounding makes a maximum where there is none.
+        stiffness = at.curvatures.max(-1) / jnp.maximum(trend.softest, 1)
+        is_past_rounding = at.is_convex & (8 * jnp.finfo(noise.dtype).eps * inflation > 1)
+        is_past_rounding |= noise > 4e-3
+        has_diverged |= (stiffness > 1e4) & ((is_best & is_past_rounding) | has_ended)
+        is_singular = is_stuck
+    else:
+        is_ill = inflation > 1e4
+        has_diverged |= has_ended & (noise > 1) & ~is_ill
+        is_blurred = is_ill & (noise > (1e-7 if is_double(noise) else 1e-3))
+        is_singular = is_stuck | ((has_converged | has_ended) & (is_blurred | at.is_unresolved))
+    status = decide(
+        has_no_maximum=has_diverged,
+        is_singular=is_singular,
+        is_unfinished=~has_converged,
+        is_at_edge=is_at_edge.any(-1),
+    )
+    is_wide = (wideness(at, theta, count) > 1) | at.is_collinear
+    is_loose = select(is_tight | is_singular, is_at_edge | is_wide, False)
+    if not chart.has_units:
+        is_loose |= is_singular[:, None] & (at.inflation > 1e4)
+    may_finish = is_tight & is_short & ~is_singular
+    return Verdict(status, has_converged, may_finish, is_loose, trend._replace(wait=wait))

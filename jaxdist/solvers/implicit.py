@@ -22,6 +22,7 @@ from jaxdist.programs.kernels import in_few_kernels
 from jaxdist.solvers import nonsmooth
 from jaxdist.solvers.driver import solve
 from jaxdist.solvers.loop import Settings
+from jaxdist.solvers.smooth import whitening_at
 from jaxdist.solvers.solution import Solution, has_estimate
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import keep_rule
@@ -51,7 +52,8 @@ def _solve_jvp(settings: Settings, primals: Any, tangents: Any) -> tuple[Solutio
     problem, move = jax.jvp(lambda problem: problem.harmless(usable), primals, tangents)
     constant: Any = np.zeros(usable.shape, jax.dtypes.float0)
     unused = jax.tree.map(jnp.zeros_like, solution.curvature)
-    return solution, Solution(*_moves(problem, move, fitted), constant, constant, unused)
+    flags = jax.tree.map(lambda x: np.zeros(x.shape, jax.dtypes.float0), solution.is_loose)
+    return solution, Solution(*_moves(problem, move, fitted), constant, constant, unused, flags)
 
 
 def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Array]:
@@ -63,6 +65,8 @@ def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Arr
     start = problem.known() | fitted
     chart = problem.chart(start)
     theta = chart.locate({})
+    if not chart.has_units:
+        chart = chart.about(theta, whitening_at(start, problem, problem.data))
 
     def score(problem: Problem) -> Array:
         return gradient_of(loss_in(chart, start, problem, problem.data), theta)[0]
@@ -74,8 +78,10 @@ def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Arr
     is_held, held_move = _held_moves(problem, move, chart, fitted, at)
     # A coordinate at an edge stays there, and the others move as if it were fixed.
     step = jax.vmap(newton_step)(*jax.lax.stop_gradient(at[1:]))[0]
-    runs_off = chart.runs_off(theta, step) & ~is_held.any(-1, keepdims=True)
-    is_free = ~is_held & ~runs_off & (linalg.diagonal(at.hessian) != 0)
+    is_free = ~is_held & (linalg.diagonal(at.hessian) != 0)
+    if chart.has_units:
+        runs_off = chart.is_at_limit(theta, step) | (abs(step) > 0.5)
+        is_free &= ~runs_off | is_held.any(-1, keepdims=True)
     both_free = is_free[:, None] & is_free[:, :, None]
     hessian = jnp.where(both_free, at.hessian, linalg.identity_like(at.hessian))
     inverse = jax.vmap(lambda matrix: factorise(matrix).inverse())(hessian)

@@ -14,11 +14,13 @@ from jaxdist.core.arrays import select
 from jaxdist.core.charts import Chart
 from jaxdist.core.observations import GroupedObservations
 from jaxdist.core.sharding import num_devices
-from jaxdist.models.derivatives import Evaluation, Objective
+from jaxdist.models.derivatives import Objective
 from jaxdist.models.model import Reduced
 from jaxdist.models.problem import count_of
-from jaxdist.solvers.convergence import check_convergence
+from jaxdist.solvers.convergence import Trend, judge, noise_of
 from jaxdist.solvers.newton import newton, rounding_of
+from jaxdist.solvers.quadratic import Examine, Quadratic, quadratic_of, whitened
+from jaxdist.solvers.restarts import Outcome, Search, next_ascent
 from jaxdist.solvers.solution import decide
 from jaxdist.solvers.status import Status
 
@@ -36,6 +38,8 @@ class Settings:
     max_steps: int | None = None
     tol: float | None = None
     stderr: bool = False
+    restarts: bool = True  # Whether a data set that ends in doubt gets further ascents.
+    whitens: bool = True
 
     @property
     def is_newton(self) -> bool:
@@ -52,18 +56,17 @@ class Settings:
 
 
 class State(NamedTuple):
-    """Each data set's best point so far, with its loss and status, and the one on trial."""
+    """Each data set's best point so far, and the one on trial."""
 
-    best: Array
-    loss: Array
-    status: Array
-    num_steps: Array
+    best: Outcome
     theta: Array
     optimizer_state: Any
     is_running: Array
     step_count: Array
-    # For standard errors: the last Hessian, and whether that was at the best points.
-    hessian: Array | None
+    trend: Trend
+    search: Search | None
+    # For standard errors: the last Hessian with its basis, and whether that was at the best points.
+    hessian: tuple[Array, Array | None] | None
     is_settled: Array
 
     @property
@@ -99,100 +102,159 @@ def _value_fn(objective: Objective, is_running: Array) -> Callable[[Array], Arra
 def _update(
     settings: Settings,
     objective: Objective,
-    at: Evaluation,
-    step: Array,
+    at: Quadratic,
+    noise: Array,
     state: State,
     moves: Array,
 ) -> tuple[Array, Any]:
-    def one(at: Evaluation, step: Array, theta: Array, optimizer_state: Any) -> tuple[Array, Any]:
-        extra = {"value": at.value, "grad": at.gradient, "value_fn": _value_fn(objective, moves)}
+    def one(value: Array, gradient: Array, step: Array, theta: Array, optimizer_state: Any) -> Any:
+        extra = {"value": value, "grad": gradient, "value_fn": _value_fn(objective, moves)}
         if settings.is_newton:  # The line searches of optax refuse other arguments.
+            step, noise = step
             extra |= {"full_step": step, "first_radius": _FIRST_RADIUS, "defer_check": True}
-        return settings.transformation.update(at.gradient, optimizer_state, theta, **extra)
+            extra |= {"noise": noise}
+        return settings.transformation.update(gradient, optimizer_state, theta, **extra)
 
-    def move(at: Evaluation) -> tuple[Array, Any]:
+    def move(slope: tuple[Array, Array]) -> tuple[Array, Any]:
         updates, after = jax.vmap(one, axis_name=_SETS)(
-            at, step, state.theta, state.optimizer_state
+            *slope, (at.step, noise), state.theta, state.optimizer_state
         )
         return state.theta + updates.astype(state.theta.dtype), after
 
     if settings.is_newton:
-        return move(at)
-    at = select(moves, at, jax.tree.map(jnp.zeros_like, at))
-    return lax.cond(moves.any(), move, lambda _: (state.theta, state.optimizer_state), at)
-
-
-def _has_hessian(settings: Settings, size: int) -> bool:
-    return settings.is_newton or size <= _MAX_HESSIAN_SIZE
+        return move(at[:2])
+    slope = select(moves, at[:2], (0.0, 0.0))
+    return lax.cond(moves.any(), move, lambda _: (state.theta, state.optimizer_state), slope)
 
 
 def take_step(
-    objective: Objective, chart: Chart, count: Array, settings: Settings, state: State
+    at: Quadratic,
+    objective: Objective,
+    chart: Chart,
+    count: Array,
+    settings: Settings,
+    state: State,
 ) -> State:
-    theta, at = state.theta, objective(state.theta)
-    if not _has_hessian(settings, chart.size):
-        at = at._replace(hessian=None)
-    has_converged, step, can_finish = check_convergence(at, theta, chart, count, settings.tol)
-    is_finite = jnp.isfinite(at.value) & jnp.isfinite(step).all(-1)
-    is_best = is_finite & (at.value <= state.loss + rounding_of(state.loss))
-    # A plateau far below an earlier point is no maximum.
-    has_converged &= is_finite & (at.value <= state.loss + 0.1)
-    has_diverged = is_best & (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
-    is_lost = ~is_finite & (state.loss == jnp.inf)
-    has_diverged |= (is_lost & (theta == 0).all(-1)) | (at.value == -jnp.inf)
+    """`at` is for the points on trial. Only a line search calls `objective`."""
+    theta, best = state.theta, state.best
+    noise = jnp.sqrt(jnp.minimum(noise_of(at, theta, chart), 0.01))
+    is_finite = jnp.isfinite(at.value) & jnp.isfinite(at.step).all(-1)
+    is_best = is_finite & (at.value <= best.loss + rounding_of(best.loss))
+    is_lost = ~is_finite & (best.loss == jnp.inf)
+    options: Any = {"best_loss": best.loss, "is_best": is_best, "num_steps": state.step_count}
+    options |= {"tol": settings.tol, "is_newton": settings.is_newton}
+    verdict = judge(at, theta, chart, count, state.trend, **options)
+    has_no_start = is_lost & ((theta == 0).all(-1) | (verdict.status == Status.SINGULAR))
+    status = decide(verdict.status, has_no_maximum=has_no_start)
 
     may_step = state.step_count < settings.step_limit
-    finishes = has_converged & can_finish & may_step
+    finishes = verdict.has_converged & verdict.may_finish & may_step
     point = select(
         finishes,
-        (theta + step, at.value + (at.gradient * step).sum(-1) / 2),
-        select(is_best | has_converged, (theta, at.value), (state.best, state.loss)),
+        (theta + at.step, at.value - at.decrement / 2),
+        select(is_best | verdict.has_converged, (theta, at.value), best[:2]),
     )
-    is_at_edge = can_finish & chart.runs_off(theta, step).any(-1)
-    status = decide(
-        has_no_maximum=has_diverged, is_unfinished=~has_converged, is_at_edge=is_at_edge
-    )
-    reached = select(state.is_running, (*point, status, state.step_count + finishes), state[:4])
+    num_steps = state.step_count + finishes.astype(jnp.int32)
+    best = select(state.is_running, Outcome(*point, status, num_steps, verdict.is_loose), best)
 
     is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
     is_running &= jnp.isfinite(theta).all(-1)
-    moved = _update(settings, objective, at, step, state, is_running & ~is_lost)
+    moved = _update(settings, objective, at, noise, state, is_running & ~is_lost)
     # From a start where the likelihood overflows, fall back toward the family's own.
-    stays = select(is_running, theta / 2, reached[0]), state.optimizer_state
-    moved = select(is_running & ~is_lost, moved, stays)
-    hessian, is_settled = state.hessian, state.is_settled
-    if hessian is not None:
-        hessian, is_settled = at.hessian, ~state.is_running.any()
-    return State._make((*reached, *moved, is_running, state.step_count + 1, hessian, is_settled))
+    safer = theta / 2
+    if state.search is not None:
+        safer = jnp.where(
+            state.search.is_held, theta, chart.widened(theta, state.search.number > 0)
+        )
+    stays = select(is_running, safer, best.theta), state.optimizer_state
+    theta, optimizer_state = select(is_running & ~is_lost, moved, stays)
+    after = state._replace(
+        best=best,
+        theta=theta,
+        optimizer_state=optimizer_state,
+        is_running=is_running,
+        step_count=state.step_count + 1,
+        trend=verdict.trend,
+    )
+    if state.search is not None:
+        after = _restarted(after, state.is_running & ~is_running, at, chart, count, settings)
+    if state.hessian is None:
+        return after
+    return after._replace(hessian=(at.hessian, at.basis), is_settled=~state.is_running.any())
 
 
-def first_state(theta: Array, is_fittable: Array, settings: Settings) -> State:
-    zeros, size = jnp.zeros(len(theta), jnp.int32), theta.shape[1]
-    unseen = theta, jnp.full(len(theta), jnp.inf, theta.dtype), zeros, zeros
-    keeps_hessian = settings.stderr and _has_hessian(settings, size)
-    hessian = jnp.zeros((len(theta), size, size), theta.dtype) if keeps_hessian else None
-    optimizer_state = jax.vmap(settings.transformation.init)(theta)
+def _restarted(
+    state: State, has_ended: Array, at: Quadratic, chart: Chart, count: Array, settings: Settings
+) -> State:
+    assert state.search is not None
+    search, goes_on, start = next_ascent(state.search, state.best, at, chart, count)
+    fresh = first_state(start, goes_on, settings, chart)
+    over = fresh._replace(best=search.kept, theta=search.kept.theta)
+    after = *select(goes_on, fresh[:6], over[:6]), search
+    return State(*select(has_ended, after, state[:7]), *state[7:])
+
+
+def _has_hessian(settings: Settings, chart: Chart) -> bool:
+    return settings.is_newton or chart.size <= _MAX_HESSIAN_SIZE
+
+
+def _whitens(settings: Settings, chart: Chart) -> bool:
+    """A family's own coordinates need none, and without it most derivatives are known to be 0."""
+    is_wanted = settings.whitens and settings.is_newton and not chart.has_units
+    return is_wanted and chart.size <= _MAX_HESSIAN_SIZE
+
+
+def first_state(theta: Array, is_fittable: Array, settings: Settings, chart: Chart) -> State:
+    zeros, far = jnp.zeros(len(theta), jnp.int32), jnp.full(len(theta), jnp.inf, theta.dtype)
+    unseen = Outcome(theta, far, zeros, zeros, jnp.zeros(theta.shape, bool))
+    search = Search.start(unseen) if settings.restarts and settings.is_newton else None
+    hessian = None
+    if settings.stderr and _has_hessian(settings, chart):
+        blank = jnp.zeros((*theta.shape, chart.size), theta.dtype)
+        hessian = blank, blank if _whitens(settings, chart) else None
+    optimizer_state, trend = jax.vmap(settings.transformation.init)(theta), Trend.start(theta)
     return State(
-        *unseen, theta, optimizer_state, is_fittable, jnp.int32(0), hessian, jnp.array(False)
+        unseen, theta, optimizer_state, is_fittable, zeros, trend, search, hessian, jnp.array(False)
     )
 
 
+def plainly(objective: Objective, settings: Settings, chart: Chart) -> Examine:
+    def examine(theta: Array, is_held: Array | None) -> Quadratic:
+        at = objective(theta)
+        at = at if _has_hessian(settings, chart) else at._replace(hessian=None)
+        return quadratic_of(at, is_held)
+
+    return examine
+
+
+def held_in(state: State) -> Array | None:
+    return None if state.search is None else state.search.is_held & state.is_running[:, None]
+
+
 def ascend(
-    objective_of: Callable[[Any], Objective],
+    objective_in: Callable[[Any, Chart], Objective],
     data: Reduced,
     chart: Chart,
     first: State,
     settings: Settings,
-    may_narrow: bool,
+    may_narrow: bool = False,
 ) -> State:
     """Run the optimizer until every data set that is running has a status."""
-    count = count_of(data)
+    count, objective = count_of(data), objective_in(data, chart)
 
-    def run(objective: Objective, goes_on: Callable[[State], Array], state: State) -> State:
-        step = functools.partial(take_step, objective, chart, count, settings)
+    def examiner(rows: Any) -> Examine:
+        if _whitens(settings, chart):
+            return whitened(functools.partial(objective_in, rows), chart)
+        return plainly(objective if rows is data else objective_in(rows, chart), settings, chart)
+
+    def run(examine: Examine, goes_on: Callable[[State], Array], state: State) -> State:
+        def step(state: State) -> State:
+            at = examine(state.theta, held_in(state))
+            return take_step(at, objective, chart, count, settings, state)
+
         return lax.while_loop(goes_on, step, state)
 
-    whole = objective_of(data)
+    whole = examiner(data)
     if not (may_narrow and isinstance(data, GroupedObservations) and _is_worth_narrowing(data)):
         return run(whole, lambda state: state.goes_on, first)
 
@@ -205,8 +267,8 @@ def ascend(
             has_rows = data.num_rows_of(state.is_running) > jnp.where(number == 0, capacity, 0)
             return jnp.where(number == 2, state.goes_on, has_rows)
 
-        narrow = objective_of(data.rows_of(state.is_running, capacity))
-        return run(lambda theta: lax.cond(number == 1, narrow, whole, theta), goes_on, state)
+        narrow = examiner(data.rows_of(state.is_running, capacity))
+        return run(functools.partial(lax.cond, number == 1, narrow, whole), goes_on, state)
 
     return lax.fori_loop(0, 2 if first.hessian is None else 3, phase, first)
 

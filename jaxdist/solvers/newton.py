@@ -75,6 +75,7 @@ def _update(
     full_step: Any = None,
     first_radius: float = jnp.inf,
     defer_check: bool = False,
+    noise: Any = 0.0,
     **extra_args: Any,
 ) -> tuple[Any, NewtonState]:
     if params is None:
@@ -89,7 +90,8 @@ def _update(
     if full_step is None:  # A fit has it already, from its test of convergence.
         matrix = jax.hessian(loss)(point) if hessian is None else _as_matrix(hessian, params)
         full_step = newton_step(gradient, matrix.astype(point.dtype))[0]
-    advanced = _advance(state, point, value, gradient, full_step, first_radius)
+    # A fit also knows how much the parameters' own rounding blurs the loss.
+    advanced = _advance(state, point, value + noise, gradient, full_step, first_radius)
     if defer_check:
         keeps = _accepts(state, value) & jnp.isfinite(advanced.slope)
         state = select(keeps, advanced, _retreat(state))

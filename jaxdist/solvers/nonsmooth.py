@@ -5,6 +5,7 @@ bisection on the sign of its slope, in turn with an ordinary fit of the rest.
 """
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -97,10 +98,14 @@ def search(settings: Settings, problem: Problem, digest: Any, is_fittable: Array
         )
     limit = _MAX_ROUNDS if settings.max_steps is None else max(settings.max_steps, 1)
 
+    # The rest has the curvature that standard errors need, unless a prior's corner holds more.
+    is_same_model = guess.keys() <= {*problem.model.nonsmooth}
+    inner = dataclasses.replace(settings, stderr=settings.stderr and is_same_model)
+
     def one_round(state: tuple[Solution, Array, Array]) -> tuple[Solution, Array, Array]:
         before, is_moving, rounds = state
         held = problem.holding({name: before.leaves[name] for name in guess})
-        smooth = maximise(dataclasses.replace(settings, stderr=False), held, digest, is_moving)
+        smooth = fit_the_rest(held, digest, is_moving)
         leaves, gain = held.fixed | smooth.leaves, jnp.zeros_like(smooth.log_likelihood)
         for name in guess:
             leaves[name], own_gain = _best_value(problem, reduced, leaves, name)
@@ -111,18 +116,24 @@ def search(settings: Settings, problem: Problem, digest: Any, is_fittable: Array
             smooth.log_likelihood,
             decide(smooth.status, is_unfinished=goes_on),
             before.num_steps + smooth.num_steps + 1,
+            smooth.curvature,
+            smooth.is_loose,
         )
         return select(is_moving, after, before), is_moving & goes_on, rounds + 1
 
     count, neutral = count_of(reduced), problem.neutral() | guess
-    first = Solution.exact({name: neutral[name] for name in problem.free}, jnp.zeros_like(count))
+    fit_the_rest = jax.jit(functools.partial(maximise, inner))  # Traced once for its two uses.
+    blank = jax.eval_shape(fit_the_rest, problem.holding(guess), digest, is_fittable)
+    first = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), blank)
+    first = first._replace(leaves={name: neutral[name] for name in problem.free})
     solution, *_ = lax.while_loop(
         lambda state: state[1].any() & (state[2] < limit),
         one_round,
         (first, is_fittable, jnp.int32(0)),
     )
     mean = problem.mean_log_likelihood(reduced, problem.fixed | solution.leaves)
-    return solution._replace(log_likelihood=count * mean)
+    is_loose = solution.is_loose if is_same_model else None
+    return solution._replace(log_likelihood=count * mean, is_loose=is_loose)
 
 
 def _anchor(problem: Problem, name: str, value: Array) -> tuple[Array, Array]:

@@ -1,18 +1,31 @@
 """Maximise over the coefficients that a gradient can find."""
 
-import functools
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
-from jax import Array
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
 
+from jaxdist.core.arrays import select
 from jaxdist.core.charts import Chart
 from jaxdist.core.fittable import Leaves
 from jaxdist.models import validity
+from jaxdist.models.derivatives import Objective
+from jaxdist.models.model import Reduced
 from jaxdist.models.objective import objective_for
 from jaxdist.models.problem import Problem, count_of
 from jaxdist.models.start import starting_point
 from jaxdist.solvers.loop import Settings, State, ascend, first_state
+from jaxdist.solvers.quadratic import whitened
 from jaxdist.solvers.solution import Curvature, Solution, decide
+from jaxdist.solvers.status import Status
+from jaxdist.special import linalg
+
+# Past this many coordinates, even one Hessian may cost more than a first-order optimizer's run.
+_MAX_SIZE_TO_VERIFY = 1024
 
 
 def closed_form(settings: Settings, problem: Problem, digest: Any) -> Leaves | None:
@@ -25,22 +38,56 @@ def closed_form(settings: Settings, problem: Problem, digest: Any) -> Leaves | N
     return leaves and {name: leaves[name] for name in problem.free}
 
 
-def begin(
-    settings: Settings, problem: Problem, start: Leaves, is_fittable: Array
-) -> tuple[Chart, State]:
-    """A start that breaks its constraints says that there is no maximum."""
+def begin(problem: Problem, start: Leaves) -> tuple[Chart, Array, Array]:
+    """The chart, the first point, and whether there is one: else there is no maximum."""
     chart = problem.chart(start, is_bounded=True)
     has_start = validity.has_valid_parameters(problem.model, {n: start[n] for n in problem.free})
-    state = first_state(chart.locate(problem.init), is_fittable & has_start, settings)
-    return chart, state._replace(status=decide(has_no_maximum=~has_start))
+    return chart, chart.locate(problem.init), has_start
 
 
-def finish(chart: Chart, state: State, count: Array) -> Solution:
+def climb(
+    run: Callable[[Settings, State], State],
+    settings: Settings,
+    chart: Chart,
+    theta: Array,
+    is_running: Array,
+) -> State:
+    """After another optimizer, Newton's method finds out what kind of point that has reached."""
+    if settings.is_newton or chart.size > _MAX_SIZE_TO_VERIFY:
+        return run(settings, first_state(theta, is_running, settings, chart))
+    own = dataclasses.replace(settings, stderr=False)
+    reached = run(own, first_state(theta, is_running, own, chart)).best
+    has_ended = is_running & (reached.status != Status.MAX_STEPS)
+    verifier = dataclasses.replace(settings, optimizer=None, max_steps=None)
+    state = first_state(reached.theta, has_ended, verifier, chart)
+    state = run(verifier, state._replace(best=select(has_ended, state.best, reached)))
+    return state._replace(best=state.best._replace(num_steps=reached.num_steps))
+
+
+def finish(chart: Chart, state: State, count: Array, has_start: Array) -> Solution:
     """With a prior, the log-likelihood here includes it."""
-    hessian = state.hessian
-    curvature = None if hessian is None else Curvature(hessian, chart.slopes(state.best))
-    leaves = chart.values(state.best)
-    return Solution(leaves, -count * state.loss, state.status, state.num_steps, curvature)
+    theta, loss, status, num_steps, is_loose = state.best
+    curvature, zeros = None, jnp.zeros_like(theta)
+    if state.hessian is not None:
+        hessian, basis = state.hessian
+        slopes = chart.slopes(theta) if basis is None else chart.about(theta, basis).slopes(zeros)
+        curvature = Curvature(hessian, slopes)
+    # At the start no slope has vanished yet, and these unequal moves cannot cancel.
+    moves = jnp.where(is_loose, np.cbrt(np.arange(2, chart.size + 2, dtype=theta.dtype))[None], 0)
+    loose = {name: x != 0 for name, x in jax.jvp(chart.values, (zeros,), (moves,))[1].items()}
+    status = decide(status, has_no_maximum=~has_start)
+    return Solution(chart.values(theta), -count * loss, status, num_steps, curvature, loose)
+
+
+def whitening_at(start: Leaves, problem: Problem, data: Reduced) -> Array:
+    """A basis in which the Hessian at the chart's origin is well conditioned, if there is one."""
+    chart = problem.chart(start := lax.stop_gradient(start))
+    problem, data = lax.stop_gradient((problem, data))
+    examine = whitened(lambda chart: objective_for(chart, start, problem, data), chart)
+    at = examine(chart.locate({}), None)
+    assert at.basis is not None
+    # Magnified, the rounding along a redundant direction would swamp all else.
+    return select(at.has_idle_direction, linalg.identity_like(at.basis), at.basis)
 
 
 def maximise(settings: Settings, problem: Problem, digest: Any, is_fittable: Array) -> Solution:
@@ -52,11 +99,19 @@ def maximise(settings: Settings, problem: Problem, digest: Any, is_fittable: Arr
     leaves = closed_form(settings, problem, digest)
     if leaves is not None:
         return Solution.exact(leaves, log_likelihood(leaves))
+    if problem.has_statistics and not problem.prior:  # Such a likelihood has one peak at most.
+        settings = dataclasses.replace(settings, restarts=False)
     start = starting_point(problem, digest)
-    chart, state = begin(settings, problem, start, is_fittable)
-    objective_of = functools.partial(objective_for, chart, start, problem)
-    state = ascend(objective_of, reduced, chart, state, settings, problem.model.has_movable_rows)
-    solution = finish(chart, state, count_of(reduced))
+    chart, theta, has_start = begin(problem, start)
+
+    def objective_in(data: Reduced, chart: Chart) -> Objective:
+        return objective_for(chart, start, problem, data)
+
+    def run(settings: Settings, state: State) -> State:
+        return ascend(objective_in, reduced, chart, state, settings, problem.model.has_movable_rows)
+
+    state = climb(run, settings, chart, theta, is_fittable & has_start)
+    solution = finish(chart, state, count_of(reduced), has_start)
     if problem.prior:
         return solution._replace(log_likelihood=log_likelihood(solution.leaves))
     return solution

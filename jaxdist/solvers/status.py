@@ -10,9 +10,9 @@ class Status(enum.IntEnum):
     """How the fit of one data set ended, at the local maximum reached from a robust start."""
 
     CONVERGED = 0
-    """An interior maximum."""
+    """A maximum, to within a hundredth of a standard error or as near as rounding allows."""
     BOUNDARY = 1
-    """The likelihood tends to a finite limit at an edge. The parameters are at or near it."""
+    """The likelihood rises to a finite limit at an edge. The parameters are at or near it."""
     MAX_STEPS = 2
     """Stopped early. The parameters are the best so far."""
     DEGENERATE = 3
@@ -21,6 +21,8 @@ class Status(enum.IntEnum):
     """A value or weight that cannot be fitted. The parameters are NaN."""
     EMPTY = 5
     """No observations. The parameters are NaN."""
+    SINGULAR = 6
+    """This precision cannot show that the point is a maximum. The parameters are the best so far."""
 
 
 class FitWarning(UserWarning):

@@ -58,17 +58,19 @@ def factorise(matrix: Array) -> Factors:
     return Factors(state[1] * unit[None], *map(jnp.stack, zip(*found, strict=True)))
 
 
-def newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array]:
-    """A step that descends whatever the curvature, and whether none of that is negative."""
+def newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
+    """A step that descends whatever the curvature, whether none of that is negative, and the
+    diagonal of the inverse."""
     if len(gradient) <= _MAX_UNROLLED_SIZE:
         return _unrolled_step(gradient, hessian)
     rows, pivots, curvatures = factorise(hessian)
     weights = 1 + len(gradient) * abs(diagonal(hessian))
     noise = 8 * jnp.finfo(gradient.dtype).eps * matvec(rows**2, weights)
-    return -matvec(rows.T, matvec(rows, gradient) / pivots), (curvatures > -noise).all()
+    step = -matvec(rows.T, matvec(rows, gradient) / pivots)
+    return step, (curvatures > -noise).all(), (rows**2 / pivots[:, None]).sum(0)
 
 
-def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array]:
+def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
     """In scalars, which `vmap` turns into one loop over the batch."""
     size, eps = len(gradient), jnp.finfo(gradient.dtype).eps
     h = [[hessian[i, j] for j in range(size)] for i in range(size)]
@@ -86,7 +88,14 @@ def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array]:
                 a[i][k] -= multiplier * a[k][j]
         for i, multiplier in column.items():
             a[i][j] = multiplier
-        x[j] /= pivot
+        x[j], a[j][j] = x[j] / pivot, pivot
     for j in reversed(range(size)):
         x[j] -= sum(a[i][j] * x[i] for i in range(j + 1, size))
-    return jnp.stack([u * entry for u, entry in zip(unit, x, strict=True)]), is_convex
+    variances = []
+    for j in range(size):
+        inverse: dict[int, Any] = {j: 1}  # A column of the inverse of the triangular factor.
+        for i in range(j + 1, size):
+            inverse[i] = -sum(a[i][k] * inverse[k] for k in range(j, i))
+        variances.append(unit[j] ** 2 * sum(entry**2 / a[i][i] for i, entry in inverse.items()))
+    step = [u * entry for u, entry in zip(unit, x, strict=True)]
+    return jnp.stack(step), is_convex, jnp.stack(variances)

@@ -60,17 +60,18 @@ def integrate(num_nodes: int | None, problem: Problem) -> Integral:
     held_space, held, held_data = lax.stop_gradient((space, problem, data))
     steady, chart = log_density(held_space, held, held_data), held_space.chart()
     objective = _objective(steady, held_data, is_termwise=chart.size <= MAX_TERMWISE_SIZE)
-    settings = Settings(stderr=chart.size in DEFAULT_NODES)
-    first = first_state(chart.locate(held.init), ~is_invalid, settings)
-    peak = ascend(lambda _: objective, held_data, chart, first, settings, False)
-    mode, status = peak.best, peak.status
+    settings = Settings(stderr=chart.size in DEFAULT_NODES, restarts=False, whitens=False)
+    first = first_state(chart.locate(held.init), ~is_invalid, settings, chart)
+    peak = ascend(lambda *_: objective, held_data, chart, first, settings)
+    mode, status = peak.best.theta, peak.best.status
+    status = jnp.where(status == Status.SINGULAR, jnp.int32(Status.MAX_STEPS), status)
     if chart.size not in DEFAULT_NODES:
         approximation, log_evidence = _laplace(density, data, mode)
     else:
         cost = len(mode) if isinstance(data, Statistics) else data.values.size
-        height = -peak.loss * jnp.maximum(count_of(held_data), 1)
+        height = -peak.best.loss * jnp.maximum(count_of(held_data), 1)
         assert peak.hessian is not None
-        factor = _covariance_factor(peak.hessian, held_data)
+        factor = _covariance_factor(peak.hessian[0], held_data)
         guess = linalg.identity_like(factor) * lax.rsqrt(1 + count_of(held_data))[:, None, None]
         factor = select(jnp.isfinite(factor).all((1, 2)), factor, guess)
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -25,7 +24,7 @@ from jaxdist.fitting.call import Call, read_call
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
 from jaxdist.models.statement import Statement, arrange
-from jaxdist.solvers.solution import decide, has_estimate
+from jaxdist.solvers.solution import decide, has_estimate, worst
 from jaxdist.solvers.status import FitWarning, Status, count_statuses, describe_counts
 
 _LARGEST_ERROR = 0.01
@@ -127,7 +126,7 @@ def _compiled(layout: Layout, num_nodes: int | None, statement: Statement) -> tu
         raise ValueError("posterior needs a parameter to infer, but all of them are fixed.")
     post = to_batch(map_blocks(functools.partial(_summarise, num_nodes), problem), layout)
     entries = tuple(range(-layout.entry_ndims, 0))
-    status = post.status.max(entries).astype(jnp.int32)
+    status = worst(post.status, entries)
     figures = {"mean": post.mean, "stddev": post.stddev, "error": post.error.max(entries)}
     figures["log_evidence"] = post.log_evidence.sum(entries)
     figures = nan_unless(has_estimate(status), figures)

@@ -18,7 +18,11 @@ from jaxdist.special.elementary import expm1_ratio, log1p, log1p_ratio
 class _TailIndex(Shift):
     def has_diverged(self, theta: Array) -> Array:
         # Below -1 the density is infinite at the upper end, which the largest value can reach.
-        return self.value(theta)[:, None] < -1
+        # An ascent that follows that end only creeps toward -1.
+        return self.value(theta)[:, None] < -0.999
+
+    def second_starts(self) -> tuple[Array, Array]:
+        return jnp.full_like(self.origin, -0.5), jnp.full_like(self.origin, 0.5)
 
 
 class ExtremeValue(LocationScale):

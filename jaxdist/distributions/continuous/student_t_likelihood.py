@@ -28,6 +28,8 @@ def log_peak(tau: Array) -> Array:
 class CollapsingScale(Stretch):
     """A scale that can shrink onto tied values, and drag the likelihood up without bound."""
 
+    widens = True
+
     def has_diverged(self, theta: Array) -> Array:
         # Any further, and rounding the location would fake a maximum.
         return theta < math.log(16 * jnp.finfo(theta.dtype).eps)

@@ -7,16 +7,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.arrays import nan_unless
+from jaxdist.core.arrays import nan_unless, select
 from jaxdist.models import validity
 from jaxdist.models.mixture import SHARES
 from jaxdist.models.problem import Problem
-from jaxdist.solvers.em import loop
-from jaxdist.solvers.em.seeding import seed_centres
+from jaxdist.solvers.em import loop, newton
+from jaxdist.solvers.em.seeding import Seeds, place_seeds
 from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
 from jaxdist.solvers.em.tiling import tiled
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.solution import Solution, decide
+from jaxdist.solvers.status import Status
+
+# EM that arrives within this many steps has little missing information, so its steps measure the
+# distance that is left. A slower run can seem to have arrived while it is still climbing.
+_FEW_STEPS = 20
 
 
 class Sizes(NamedTuple):
@@ -25,18 +30,31 @@ class Sizes(NamedTuple):
     starts: int
 
 
-def _seeds(key: Array, data: DataSet, rows: Rows, sizes: Sizes) -> tuple[Mixture, Array]:
-    """Placeholders for the mixtures, and the centres from which the first step makes them."""
+class Attempt(NamedTuple):
+    """A mixture for each data set, and how it ended."""
 
-    def one(data: DataSet, rows: Rows, key: Array) -> tuple[Mixture, Array]:
+    mixture: Mixture
+    score: Array  # The mean log-likelihood.
+    status: Array
+    num_steps: Array
+    collapsed: Array
+
+
+def _seeds(key: Array, data: DataSet, rows: Rows, sizes: Sizes) -> tuple[Mixture, Seeds]:
+    """Placeholders for the mixtures, and the seeds from which the first step makes them."""
+    # Every data set gets the same words, so its result does not depend on its place in a batch.
+    seed, starts = (
+        jax.random.bits(key, (2,), jnp.uint32),
+        jnp.arange(sizes.starts, dtype=jnp.uint32),
+    )
+
+    def one(data: DataSet, rows: Rows, start: Array) -> tuple[Mixture, Seeds]:
         outline = data.outline
         leaves = {name: outline.neutral()[name] for name in outline.free}
         blank = Mixture(jnp.zeros(sizes.components, rows.weights.dtype), leaves)
-        return blank, seed_centres(key, rows.points, rows.weights, sizes.components)
+        return blank, place_seeds(seed, start, rows.points, rows.weights, sizes.components)
 
-    # Every data set gets the same keys, so its result does not depend on its place in a batch.
-    keys = jax.random.split(key, sizes.starts)
-    return jax.vmap(lambda *own: jax.lax.map(functools.partial(one, *own), keys))(data, rows)
+    return jax.vmap(lambda *own: jax.lax.map(functools.partial(one, *own), starts))(data, rows)
 
 
 def _in_order(parts: Any, leaf: Array) -> Any:
@@ -45,32 +63,65 @@ def _in_order(parts: Any, leaf: Array) -> Any:
     return jax.vmap(lambda parts, order: jax.tree.map(lambda x: x[order], parts))(parts, order)
 
 
-def solve_mixture(
-    settings: Settings, sizes: Sizes, given: Problem, origin: Mixture | Array
-) -> tuple[Solution, Array, Array]:
-    """From a start or a key, the solution, the data's size, and which components collapsed."""
-    entries = sizes.entries
-    is_invalid = validity.is_invalid(given).reshape(-1, entries).any(1)
-    problem = given.harmless(jnp.repeat(~is_invalid, entries))
-    data, rows, features = tiled(problem, *sizes)
-    count = data.tiles.weights.sum((1, 2))
-    is_given = isinstance(origin, Mixture)
-    start, centres = (origin, None) if is_given else _seeds(origin, data, rows, sizes)  # type: ignore[arg-type]
-    best = loop.run(data, features, start, centres, count > 0, settings)  # type: ignore[arg-type]
+def _read(sizes: Sizes, given: Problem) -> tuple[DataSet, Rows, Any, Array]:
+    is_invalid = validity.is_invalid(given).reshape(-1, sizes.entries).any(1)
+    return *tiled(given.harmless(jnp.repeat(~is_invalid, sizes.entries)), *sizes), is_invalid
 
+
+def approach(
+    settings: Settings, sizes: Sizes, given: Problem, origin: Mixture | Array
+) -> tuple[Attempt, Array]:
+    """Run EM from a start or a key. Also says which data sets may still be far from a maximum."""
+    data, rows, features, is_invalid = _read(sizes, given)
+    count = data.tiles.weights.sum((1, 2))
+    start, seeds = (
+        (origin, None) if isinstance(origin, Mixture) else _seeds(origin, data, rows, sizes)
+    )
+    best = loop.run(data, features, start, seeds, count > 0, settings)
     status = decide(
         is_invalid=is_invalid,
         is_empty=count == 0,
         has_no_maximum=best.collapsed.any(-1) | jnp.isnan(best.score),
         is_unfinished=~best.has_converged,
     )
-    components = jax.tree.map(
-        lambda x: x.reshape(len(x), sizes.components, entries, *x.shape[2:]), best.mixture.leaves
+    steps = jnp.maximum(best.num_steps, 0)
+    may_go_on = status <= (Status.MAX_STEPS if settings.max_steps is None else Status.CONVERGED)
+    is_slow = may_go_on & (steps > _FEW_STEPS) & (settings.tol != 0) & newton.can_finish(data)
+    return Attempt(best.mixture, best.score, status, steps, best.collapsed), is_slow
+
+
+def finish(
+    settings: Settings, sizes: Sizes, given: Problem, attempt: Attempt, is_slow: Array
+) -> Attempt:
+    data = _read(sizes, given)[0]
+    if not newton.can_finish(data):
+        return attempt
+    mixture, best, runaway = newton.finish(data, attempt.mixture, is_slow, settings.tol)
+    has_collapsed = best.status == Status.DEGENERATE
+    reached = Attempt(
+        *select(has_collapsed, attempt[:2], (mixture, -best.loss)),
+        best.status,
+        attempt.num_steps + best.num_steps,
+        runaway & has_collapsed[:, None],
     )
-    parts = components | {SHARES: jnp.exp(best.mixture.log_weights)}, best.collapsed
-    if not is_given and components:
+    # A component on an edge of its own range has no coordinates, and EM's word stands.
+    return select(is_slow & jnp.isfinite(best.loss), reached, attempt)
+
+
+def conclude(
+    sizes: Sizes, given: Problem, attempt: Attempt, is_ordered: bool
+) -> tuple[Solution, Array, Array]:
+    """The solution, the data's size, and which components collapsed."""
+    mixture, score, status, num_steps, collapsed = attempt
+    data, *_, is_invalid = _read(sizes, given)
+    count = data.tiles.weights.sum((1, 2))
+    components = jax.tree.map(
+        lambda x: x.reshape(len(x), sizes.components, sizes.entries, *x.shape[2:]), mixture.leaves
+    )
+    parts = components | {SHARES: jnp.exp(mixture.log_weights)}, collapsed
+    if is_ordered and components:
         parts = _in_order(parts, components.get("loc", next(iter(components.values()))))
-    leaves, total = nan_unless(count > 0, (parts[0], count * best.score))
-    size = given.data.size().reshape(-1, entries).min(1)
+    leaves, total = nan_unless(count > 0, (parts[0], count * score))
+    size = given.data.size().reshape(-1, sizes.entries).min(1)
     size = jnp.where(is_invalid, size, count.astype(size.dtype))
-    return Solution(leaves, total, status, jnp.maximum(best.num_steps, 0)), size, parts[1]
+    return Solution(leaves, total, status, num_steps), size, parts[1]

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import select
 from jaxdist.solvers.em import steps
-from jaxdist.solvers.em.seeding import log_affinities
+from jaxdist.solvers.em.seeding import Seeds, log_affinities
 from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.newton import rounding_of
@@ -21,6 +21,7 @@ _DEFAULT_MAX_STEPS = 5_000
 _GRACE = 100
 # This many steps without progress mean that only rounding still moves the parameters.
 _PATIENCE = 10
+_ROUNDINGS = 16
 
 
 class Runs(NamedTuple):
@@ -51,20 +52,20 @@ def _expect(
     data: DataSet,
     features: Any,
     runs: Runs,
-    centres: Array | None,
+    seeds: Seeds | None,
     is_seeding: Array,
     wanted: Array,
 ) -> Any:
-    def exactly(data: DataSet, mixture: Mixture, centres: Array | None) -> Any:
+    def exactly(data: DataSet, mixture: Mixture, seeds: Seeds | None) -> Any:
         def log_joint(rows: Rows) -> Array:
             of_model = functools.partial(data.log_joint, mixture, rows)
-            if centres is None:
+            if seeds is None:
                 return of_model()
-            return lax.cond(is_seeding, lambda: log_affinities(rows.points, centres), of_model)
+            return lax.cond(is_seeding, lambda: log_affinities(rows.points, seeds), of_model)
 
         return steps.expect(data, log_joint)
 
-    exact = functools.partial(_each(exactly), data, runs.mixture, centres)
+    exact = functools.partial(_each(exactly), data, runs.mixture, seeds)
     if features is None:
         return exact()
     quick, is_accurate = _each(steps.expect_by_features, 2)(data, features, runs.mixture)
@@ -80,18 +81,24 @@ def _judge(runs: Runs, log_density: Array, weights: Array, tol: float | None) ->
     That is proportional to the step, while the gain in likelihood is its square and is lost to
     rounding early. EM converges linearly, so the steps to come form a geometric series (Aitken).
     """
-    weights = (weights / weights.sum((1, 2), keepdims=True))[:, None]
+    count = weights.sum((1, 2))[:, None]
+    weights = weights[:, None] / count[..., None, None]
 
     def mean(terms: Array) -> Array:
         return jnp.where(weights > 0, weights * terms, 0).sum((2, 3))
 
     score, change = mean(log_density), jnp.sqrt(mean((log_density - runs.log_density) ** 2))
-    limit = (1e-8 if is_double(score) else 1e-4) if tol is None else tol
+    # A hundredth of a standard error, or far less in float64, with room for the estimate's error.
+    default = jnp.minimum(3e-3 * lax.rsqrt(count), 1e-4) * (1e-4 if is_double(score) else 1)
+    limit = default if tol is None else tol
     is_near = (change <= limit * (1 - change / runs.change)) & (runs.change < jnp.inf)
     best_score, least_change = runs.record
     progresses = ~(score <= best_score + rounding_of(best_score)) | (change < least_change)
+    # On the way out of a saddle the change grows, while the gain is still below rounding.
+    is_rounding = change <= _ROUNDINGS * jnp.finfo(score.dtype).eps * (1 + abs(score))
     stalls = jnp.where(progresses, 0, runs.stalls + 1)
-    has_converged = (is_near | (change == 0) | (stalls >= _PATIENCE)) & jnp.isfinite(score)
+    patience = jnp.where(is_rounding, _PATIENCE, 10 * _PATIENCE)
+    has_converged = (is_near | (change == 0) | (stalls >= patience)) & jnp.isfinite(score)
     return runs._replace(
         log_density=log_density,
         score=score,
@@ -119,24 +126,24 @@ def run(
     data: DataSet,
     features: Any,
     start: Mixture,
-    centres: Array | None,
+    seeds: Seeds | None,
     is_fittable: Array,
     settings: Settings,
 ) -> Runs:
-    """Iterate from `start`, or from `centres` if there are any. Return each data set's best run."""
+    """Iterate from `start`, or from `seeds` if there are any. Return each data set's best run."""
     limit = _DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
     shape, weights = start.log_weights.shape[:2], data.tiles.weights
     zeros, far = jnp.zeros(shape, jnp.int32), jnp.full(shape, jnp.inf, weights.dtype)
     unscored = jnp.full(shape + weights.shape[1:], jnp.inf, weights.dtype)
     collapsed = jnp.zeros(start.log_weights.shape, bool)
     # Turning the seeds into a mixture is not counted as a step.
-    num_steps = zeros - (centres is not None)
+    num_steps = zeros - (seeds is not None)
     first = Runs(start, collapsed, unscored, -far, far, (-far, far), zeros, zeros > 0, num_steps)
 
     def step(state: tuple[Runs, Array, Array]) -> tuple[Runs, Array, Array]:
         runs, is_spent, is_seeding = state
         wanted = _is_wanted(runs, is_fittable) & ~is_spent
-        expected, log_density = _expect(data, features, runs, centres, is_seeding, wanted)
+        expected, log_density = _expect(data, features, runs, seeds, is_seeding, wanted)
         runs = select(wanted & ~is_seeding, _judge(runs, log_density, weights, settings.tol), runs)
         update = functools.partial(steps.maximise_components, is_warm=~is_seeding)
         mixture, collapsed = _each(update)(data, expected, runs.mixture)
@@ -153,7 +160,7 @@ def run(
     runs, *_ = lax.while_loop(
         lambda state: (_is_wanted(state[0], is_fittable) & ~state[1]).any(),
         step,
-        (first, zeros > 0, jnp.array(centres is not None)),
+        (first, zeros > 0, jnp.array(seeds is not None)),
     )
     scores = runs.score + jnp.where(runs.has_converged, rounding_of(runs.score), 0)
     scores = jnp.fmax(scores, jnp.finfo(scores.dtype).min)

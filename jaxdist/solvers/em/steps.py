@@ -147,7 +147,7 @@ def maximise_components(
     counts = count_of(digest)
     # NaN leaves the choice of a start to the family.
     init = {name: jnp.where(is_warm, before.leaves[name], jnp.nan) for name in problem.free}
-    solution = maximise(Settings(), problem.replace(init=init), digest, counts > 0)
+    solution = maximise(Settings(restarts=False), problem.replace(init=init), digest, counts > 0)
     leaves = solution.leaves | exact
     is_sound = validity.has_valid_parameters(data.model, leaves) & (counts > 0)
     is_sound &= has_estimate(solution.status) & ~jnp.isnan(solution.log_likelihood)

@@ -14,8 +14,8 @@ from jaxdist.models.prior import Prior
 from jaxdist.models.problem import Problem
 from jaxdist.models.start import starting_point
 from jaxdist.solvers import nonsmooth
-from jaxdist.solvers.loop import Settings, State, take_step
-from jaxdist.solvers.smooth import begin, finish
+from jaxdist.solvers.loop import Settings, State, held_in, plainly, take_step
+from jaxdist.solvers.smooth import begin, climb, finish
 from jaxdist.solvers.solution import Solution
 from jaxdist.solvers.streams.passes import Stream
 from jaxdist.special.bisection import first_float
@@ -103,11 +103,11 @@ def _advance(
     settings: Settings, problem: Problem, start: Leaves, count: Array, at: Evaluation, state: State
 ) -> State:
     def objective(theta: Array) -> Evaluation:
-        if theta is not state.theta:
-            raise ValueError("fit_stream cannot run a line search. Use newton() or optax.adam.")
-        return at
+        raise ValueError("fit_stream cannot run a line search. Use newton() or optax.adam.")
 
-    return take_step(objective, problem.chart(start, is_bounded=True), count, settings, state)
+    chart = problem.chart(start, is_bounded=True)
+    near = plainly(lambda _: at, settings, chart)(state.theta, held_in(state))
+    return take_step(near, objective, chart, count, settings, state)
 
 
 def _log_likelihood(problem: Problem, leaves: Leaves) -> Array:
@@ -130,11 +130,16 @@ def ascend_stream(stream: Stream, settings: Settings) -> Solution:
     held = {name: start[name] for name in exact}
     problem, solution = problem.holding(held), Solution.exact({}, count)
     if problem.free:
-        chart, state = begin(settings, problem, start, is_fittable)
-        while state.goes_on:
-            at = evaluate(stream, problem, start, state.theta)
-            state = _advance(settings, problem, start, count, at, state)
-        solution = finish(chart, state, count)
+
+        def run(settings: Settings, state: State) -> State:
+            while state.goes_on:
+                at = evaluate(stream, problem, start, state.theta)
+                state = _advance(settings, problem, start, count, at, state)
+            return state
+
+        chart, theta, has_start = begin(problem, start)
+        state = climb(run, settings, chart, theta, is_fittable & has_start)
+        solution = finish(chart, state, count, has_start)
     if problem.prior or not problem.free:
         total = stream.total(_log_likelihood, problem.fixed | solution.leaves)
         solution = solution._replace(log_likelihood=jnp.asarray(total, count.dtype))

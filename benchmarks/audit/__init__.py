@@ -1,0 +1,1 @@
+"""An audit of fits' statuses on short, awkward data, against SciPy in float64."""

@@ -1,0 +1,131 @@
+"""Fit a batch of records in float32, and hold each status against the oracle."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import jaxdist as jd
+from benchmarks.audit import oracle, records
+from benchmarks.audit.likelihoods import LIKELIHOODS
+
+# In nats. A maximum must stand this far above an edge to count as missed.
+HIGHER = 1e-3
+
+
+class Case(NamedTuple):
+    family: str
+    draw: Callable
+    share: float = 1  # Of the usual number of records.
+
+
+CASES = {
+    **{name: Case(name, records.real) for name in ("Cauchy", "Logistic", "Gumbel")},
+    **{name: Case(name, records.real, 2) for name in ("StudentT", "GeneralizedExtremeValue")},
+    "GeneralizedPareto": Case("GeneralizedPareto", records.positive, 2),
+    **{name: Case(name, records.positive) for name in ("Weibull", "Gamma", "InverseGamma")},
+    "Chi2": Case("Chi2", records.unitless),
+    "Beta": Case("Beta", records.shares(2)),
+    "VonMises": Case("VonMises", records.angles),
+    "NegativeBinomial": Case("NegativeBinomial", records.counts, 2),
+    "BetaBinomial": Case("BetaBinomial", records.trials(2), 2),
+    "DirichletMultinomial": Case("DirichletMultinomial", records.trials(3), 0.5),
+    "Dirichlet": Case("Dirichlet", records.shares(3), 0.5),
+    "MultivariateStudentT": Case("MultivariateStudentT", records.points, 0.25),
+    **{name: Case(name, records.matrices, 0.25) for name in ("Wishart", "InverseWishart")},
+    **{
+        f"censored {name}": Case(name, records.censored(records.positive))
+        for name in ("Weibull", "LogNormal", "Gamma")
+    },
+    **{
+        f"censored {name}": Case(name, records.censored(records.real))
+        for name in ("Normal", "Logistic", "Gumbel")
+    },
+    "two Normals": Case("mixture", records.two_humps, 0.5),
+}
+
+
+class Finding(NamedTuple):
+    status: jd.Status
+    is_false: bool  # It says CONVERGED, and is not.
+    has_missed: bool  # It does not, and there is an interior maximum that it should have found.
+
+
+def in_float64(params):
+    return {name: np.asarray(value, float) for name, value in params.items()}
+
+
+def fit(family, batch):
+    def stacked(arrays):
+        return np.stack([np.resize(x, (records.LONGEST, *x.shape[1:])) for x in arrays], 1)
+
+    weights = np.arange(records.LONGEST)[:, None] < [len(record.values) for record in batch]
+    data, fixed = stacked(record.values for record in batch), {}
+    if batch[0].high is not None:
+        data = jd.Censored(data, stacked(record.high for record in batch))
+    if family == "GeneralizedPareto":
+        fixed = {"loc": 0.0}
+    if family in ("BetaBinomial", "DirichletMultinomial"):
+        data, fixed = (
+            data[..., 0] if family == "BetaBinomial" else data,
+            {"total_count": data.sum(-1)},
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", jd.FitWarning)
+        if family == "mixture":  # Which has no standard errors.
+            result = jd.fit_mixture(jd.Normal, data, 2, weights=weights, key=jax.random.key(0))
+            return np.asarray(result.status), in_float64(result.params), np.ones(len(batch), bool)
+        result = jd.fit(getattr(jd, family), data, weights=weights, fixed=fixed, stderr=True)
+    law = result.distribution[0] if "total_count" in fixed else result.distribution
+    has_errors = [np.isfinite(x).reshape(len(batch), -1) for x in jax.tree.leaves(result.stderr)]
+    return np.asarray(result.status), in_float64(law.params), np.hstack(has_errors).all(1)
+
+
+def _rounding(likelihood, params):
+    """How far the coordinates move with a few roundings of each parameter."""
+    point, moves = np.array(likelihood.locate(params)), 0
+    for name, value in params.items():
+        for entry in np.eye(value.size).reshape(-1, *value.shape):
+            nudged = value * (1 + 4 * np.finfo(np.float32).eps * entry)
+            moves += abs(likelihood.locate(params | {name: nudged}) - point)
+    return moves
+
+
+def examine(family, record, status, params, has_errors):
+    likelihood = LIKELIHOODS[family]
+    height, status = oracle.total(likelihood, record), jd.Status(status)
+    own = oracle.Peak(None, -np.inf, None)
+    if all(np.isfinite(value).all() for value in params.values()):
+        point = np.array(likelihood.locate(params))
+        own = oracle.climb(height, point)
+    if status == jd.Status.CONVERGED:
+        if own.stderr is None:  # Only a flat direction excuses that, and it leaves no errors.
+            return Finding(status, has_errors or not own.height < height(point) + 1e-4, False)
+        is_near = abs(own.point - point) <= 0.01 * own.stderr + _rounding(likelihood, params)
+        return Finding(status, not (is_near.all() and has_errors), False)
+    least = (
+        height(point) + HIGHER
+        if status == jd.Status.BOUNDARY and own.point is not None
+        else -np.inf
+    )
+    values = record.values if record.high is None else np.r_[record.values, record.high]
+    values = values if record.high is None else values[np.isfinite(values)]
+    starts = likelihood.starts(values) if np.ptp(values, 0).all() else []
+    peaks = [own, *(oracle.climb(height, start) for start in starts)]
+    return Finding(status, False, any(p.stderr is not None and p.height > least for p in peaks))
+
+
+def audit(name, count, seed=0):
+    """The records of one case, and what was found of each."""
+    family, draw, share = CASES[name]
+    batch = records.draw_many(draw, round(share * count), [seed, list(CASES).index(name)])
+    statuses, params, has_errors = fit(family, batch)
+    with np.errstate(all="ignore"):
+        return batch, [
+            examine(
+                family, record, statuses[i], {n: x[i] for n, x in params.items()}, has_errors[i]
+            )
+            for i, record in enumerate(batch)
+        ]
