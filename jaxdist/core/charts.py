@@ -49,7 +49,7 @@ class Chart:
             return theta
         index = with_trailing(jnp.asarray(self.common), 2)
         is_common = jnp.arange(self.size)[None] == index
-        shared = jnp.take_along_axis(theta, index, -1, mode="promise_in_bounds")
+        shared = jnp.where(is_common, theta, 0).sum(-1, keepdims=True)
         return jnp.where(is_common, theta, theta + sign * shared)
 
     def split(self, theta: Array) -> dict[str, Array]:

@@ -157,9 +157,9 @@ class Observations:
     def mean(self, terms: Array) -> Array:
         return self.per_count(self.total(terms))
 
-    def totals(self, terms: list[Array]) -> Array:
-        """The totals of several scalar terms, along a last axis."""
-        return jnp.stack([self.total(term) for term in terms], -1)
+    def totals(self, terms: list[Array]) -> list[Array]:
+        """The totals of several scalar terms."""
+        return [self.total(term) for term in terms]
 
     def total_of(self, function: Callable[..., Array], *per_set: Array) -> Array:
         """The sum of an elementwise `function(values, *per_set)`."""
@@ -303,9 +303,9 @@ class GroupedObservations(Observations):
     def _add_up(self, terms: Array) -> Array:
         return self.segments.sum(terms).reshape(self.num_sets, *terms.shape[2:])
 
-    def totals(self, terms: list[Array]) -> Array:
+    def totals(self, terms: list[Array]) -> list[Array]:
         # One scatter of whole rows costs about as much as one of single numbers.
-        return self.total(jnp.stack(jnp.broadcast_arrays(*terms), -1))
+        return list(jnp.unstack(self.total(jnp.stack(jnp.broadcast_arrays(*terms), -1)), axis=1))
 
     def _largest(self, terms: Array) -> Array:
         largest = jax.ops.segment_max(terms, self.segments.ids, self._grid[0])

@@ -70,7 +70,7 @@ def read_call(
 def _check_optimizer(optimizer: optax.GradientTransformation) -> None:
     def one_step(theta: jax.Array) -> Any:
         extra = {"value": theta.sum(), "grad": theta, "value_fn": lambda theta: theta.sum()}
-        update = optax.with_extra_args_support(optimizer).update
+        update = Settings(optimizer).transformation.update
         return theta + update(theta, optimizer.init(theta), theta, **extra)[0]
 
     try:

@@ -19,6 +19,7 @@ from jaxdist.solvers.implicit import solve_block
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.solution import Solution
 from jaxdist.solvers.status import Status
+from jaxdist.special.platform import whole_vectors
 
 # Past this many simulated values, the samples are refitted in several batches.
 _MAX_BATCH_VALUES = 2**25
@@ -58,7 +59,8 @@ def bootstrap_test(
     """The fit, its distance from the data, the p-value, and how many samples could be refitted."""
     shape, neutral = problem.data.values.shape, problem.neutral()
     num_batches = min(count, max(_MIN_BATCHES, count * math.prod(shape) // _MAX_BATCH_VALUES + 1))
-    copies = -(-count // num_batches)
+    copies = whole_vectors(-(-count // num_batches))
+    num_batches = -(-count // copies)
 
     def refit(fitted: Leaves, turn: tuple[Array, Array]) -> tuple[Leaves, tuple]:
         """The first turn fits copies of the data itself, so that only one fit is compiled."""

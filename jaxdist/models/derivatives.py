@@ -48,8 +48,8 @@ def termwise(terms: Callable[..., Array], data: Observations | None) -> Objectiv
         except (NotImplementedError, TypeError):  # A `custom_vjp` has no forward mode.
             return by_autodiff(mean)(theta)
         if data is not None:
-            means = data.per_count(data.totals(each))
-            each = [means[:, i] for i in range(len(each))]
+            count = data.count()
+            each = [total / jnp.where(count == 0, 1.0, count) for total in data.totals(each)]
         second = dict(zip(pairs(size), each[1 + size :], strict=True))
         rows = [[second[min(i, j), max(i, j)] for j in range(size)] for i in range(size)]
         hessian = jnp.stack([jnp.stack(row, -1) for row in rows], -2)

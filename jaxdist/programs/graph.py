@@ -24,6 +24,7 @@ ELEMENTWISE = COSTLY | {
     *("add", "add_any", "sub", "mul", "neg", "abs", "sign", "max", "min", "floor", "ceil"),
     *("square", "integer_pow", "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "xor"),
     *("is_finite", "select_n", "convert_element_type", "shift_left", "shift_right_logical"),
+    *("clamp", "nextafter", "round"),
 }
 
 

@@ -18,8 +18,8 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
+from jaxdist.programs.columns import InColumns
 from jaxdist.programs.graph import COSTLY, ELEMENTWISE, Graph, Node, Step
-from jaxdist.programs.scalars import InScalars
 from jaxdist.special.elementary import in_log1p_series_range, log1p_remainder_series
 from jaxdist.special.platform import is_cpu
 
@@ -196,11 +196,11 @@ def _rewritten(program: Any) -> Any:
 
 
 def _smallest_graph(program: Any, arguments: Any) -> tuple[Graph, list[Node], list[Step]]:
-    """In scalars, unless that repeats long formulas, as it does for a few data sets."""
-    for graph in (InScalars(), Graph()):
+    """In columns, unless that repeats long formulas, as it does for a few data sets."""
+    for graph in (InColumns(_SMALL_SIZE // 2), InColumns(1), Graph()):
         wanted = list(map(graph.whole, graph.call(program, [graph.given(x) for x in arguments])))
         steps = graph.steps_to(wanted)
-        if not isinstance(graph, InScalars) or graph.num_repeats < len(steps) / 2:
+        if not isinstance(graph, InColumns) or graph.num_repeats < len(steps) / 2:
             break
     return graph, wanted, steps
 
@@ -211,9 +211,17 @@ def _run(program: Any, *arguments: Any) -> list[Any]:
     last_use = {n: i for i, (_, steps) in enumerate(stages) for step in steps for n in step.inputs}
     last_use |= dict.fromkeys(wanted, len(stages))
     for i, (extent, steps) in enumerate(stages):
-        outputs = [node for step in steps for node in step.outputs if last_use.get(node, 0) > i]
+        later = [node for step in steps for node in step.outputs if last_use.get(node, 0) > i]
+        # A kernel writes each value once, and none that it only reads.
+        sources: dict[Node, Node] = {}
+        for step in steps:
+            if extent is not None and step.name in _VIEWS:
+                sources[step.outputs[0]] = sources.get(step.inputs[0], step.inputs[0])
+        outputs = [n for n in dict.fromkeys(sources.get(n, n) for n in later) if n not in arrays]
         if extent is not None and _is_worth_a_kernel(extent, steps, outputs):
             arrays.update(zip(outputs, _run_kernel(extent, steps, outputs, arrays), strict=True))
+            for node in filter(sources.__contains__, later):
+                arrays[node] = lax.reshape(arrays[sources[node]], node.aval.shape)
             continue
         for step in steps:
             names = _LOOPS_AND_BRANCHES.get(step.name, ())

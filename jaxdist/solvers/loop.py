@@ -47,7 +47,13 @@ class Settings:
 
     @property
     def transformation(self) -> optax.GradientTransformationExtraArgs:
-        return optax.with_extra_args_support(self.optimizer or newton())
+        own = optax.with_extra_args_support(self.optimizer or newton())
+
+        def update(*arguments: Any, **extra: Any) -> Any:
+            with jax.numpy_dtype_promotion("standard"):  # Adam's own steps mix types.
+                return own.update(*arguments, **extra)
+
+        return optax.GradientTransformationExtraArgs(own.init, update)
 
     @property
     def step_limit(self) -> int:

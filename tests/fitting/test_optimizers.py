@@ -195,3 +195,19 @@ def test_newton_alone_solves_a_badly_scaled_quadratic_in_one_step(size):
     target = rng.uniform(1, 2, size) * np.logspace(4, -4, size)
     params, _ = minimise(lambda p: ((mixing @ (p - target)) ** 2).sum(), jnp.zeros(size), 1)
     np.testing.assert_allclose(params, target, rtol=1e-4)
+
+
+def test_an_optimizer_that_accumulates_steps():
+    x = [0.4, 0.9, 1.3, 2.0, 2.2, 3.1]
+    result = jd.fit(jd.Gamma, x, optimizer=optax.MultiSteps(optax.adam(0.05), 2))
+    assert result.status == jd.Status.CONVERGED
+    np.testing.assert_allclose(result.params["concentration"], stats.gamma.fit(x, floc=0)[0], 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Params are not for lookahead")
+@pytest.mark.parametrize(
+    "optimizer", [optax.lookahead(optax.adam(0.05), 5, 0.5), optax.contrib.sophia(0.05)]
+)
+def test_an_optimizer_that_needs_more_than_a_fit_has_is_refused(optimizer):
+    with pytest.raises(TypeError, match="needs something else"):
+        jd.fit(jd.Gamma, [1, 2, 4], optimizer=optimizer)

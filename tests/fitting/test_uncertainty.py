@@ -55,8 +55,10 @@ def test_errors_are_nan_where_they_are_not_defined():
     with pytest.warns(jd.FitWarning):
         result = jd.fit(jd.StudentT, x, stderr=True)
     assert result.status.tolist() == [0, jd.Status.BOUNDARY, jd.Status.INVALID_DATA]
-    for values in (*result.stderr.values(), *result.interval(lambda law: law.loc)):
+    for values in (result.stderr["df"], *result.interval(lambda law: law.df)):
         np.testing.assert_array_equal(np.isnan(values), [False, True, True])
+    for values in (result.stderr["scale"], *result.interval(lambda law: law.loc)):
+        np.testing.assert_array_equal(np.isnan(values), [False, False, True])
 
     pareto = jd.fit(jd.Pareto, X, stderr=True)
     assert np.isnan(pareto.stderr["scale"])

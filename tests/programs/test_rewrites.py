@@ -71,7 +71,8 @@ def test_newton_steps_solve_descend_and_notice_negative_curvature(size):
     curvatures[1:, 0] = 0, -1
     matrices = units[:, None] * (axes * curvatures[:, None] @ axes.T) * units
     gradients = matrices @ (gradient / units)
-    steps, is_convex = jax.vmap(newton_step)(jnp.asarray(gradients), jnp.asarray(matrices))
+    steps, is_convex, variances = jax.vmap(newton_step)(*map(jnp.asarray, (gradients, matrices)))
+    np.testing.assert_allclose(variances[0], np.diag(np.linalg.inv(matrices[0])), rtol=1e-5)
     assert is_convex.tolist() == [True, True, False]
     assert ((steps * gradients).sum(1) < 0).all()
     for matrix, step, right in zip(matrices[:2], np.asarray(steps), gradients, strict=False):

@@ -17,6 +17,7 @@ from jaxdist.bayes.numerical.density import LogDensity
 from jaxdist.core.arrays import select
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
+from jaxdist.special.platform import whole_vectors
 
 # Nodes along each axis, by the number of axes.
 DEFAULT_NODES = {1: 257, 2: 97, 3: 49}
@@ -56,20 +57,23 @@ class Grid:
         return self.low + self.spacing * jnp.broadcast_to(position, self.low.shape)
 
     def theta(self, position: Array) -> Array:
-        z = 2 * jnp.sinh(self._t(position) / 2)
+        growth = jnp.exp(self._t(position) / 2)
+        z = growth - 1 / growth
         # Column by column: XLA in jaxlib 0.10 gets `centre + (axes * z).sum(-1)` wrong on the CPU.
         return sum((self.axes[..., k] * z[:, k, None] for k in range(z.shape[-1])), self.centre)
 
     def log_volume(self, position: Array) -> Array:
-        widths = jnp.cosh(self._t(position) / 2) * self.spacing * linalg.diagonal(self.axes)
+        growth = jnp.exp(self._t(position) / 2)
+        widths = (growth + 1 / growth) / 2 * self.spacing * linalg.diagonal(self.axes)
         return jnp.log(widths).sum(-1)
 
     def _over_nodes(self, function: LogDensity, cost: int, *per_node: Array) -> Array:
-        """In shape `(sets, nodes)`, in batches of one size for every grid, so that one compiles."""
+        """In shape `(sets, nodes)`. Every grid loops over batches of one size, so one compiles."""
         arguments = (self.positions(), *per_node)
         count = len(arguments[0])
         survey = _SURVEY_NODES[len(self.shape)] ** len(self.shape)
-        size = -(-survey // -(-survey // max(_VALUES_AT_ONCE // max(cost, 1), 1)))
+        fewest = max(-(-survey // max(_VALUES_AT_ONCE // max(cost, 1), 1)), 2)
+        size = whole_vectors(-(-survey // fewest))
         num_batches = -(-count // size)
         index = np.minimum(np.arange(num_batches * size), count - 1).reshape(num_batches, size)
         batch = jax.checkpoint(lambda rows: jax.vmap(function)(*(x[rows] for x in arguments)))

@@ -44,7 +44,7 @@ def _seeds(key: Array, data: DataSet, rows: Rows, sizes: Sizes) -> tuple[Mixture
     """Placeholders for the mixtures, and the seeds from which the first step makes them."""
     # Every data set gets the same words, so its result does not depend on its place in a batch.
     seed, starts = (
-        jax.random.bits(key, (2,), jnp.uint32),
+        jax.random.key_data(key),
         jnp.arange(sizes.starts, dtype=jnp.uint32),
     )
 

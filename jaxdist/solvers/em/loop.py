@@ -137,12 +137,11 @@ def run(
     unscored = jnp.full(shape + weights.shape[1:], jnp.inf, weights.dtype)
     collapsed = jnp.zeros(start.log_weights.shape, bool)
     # Turning the seeds into a mixture is not counted as a step.
-    num_steps = zeros - (seeds is not None)
+    num_steps = zeros - int(seeds is not None)
     first = Runs(start, collapsed, unscored, -far, far, (-far, far), zeros, zeros > 0, num_steps)
 
-    def step(state: tuple[Runs, Array, Array]) -> tuple[Runs, Array, Array]:
-        runs, is_spent, is_seeding = state
-        wanted = _is_wanted(runs, is_fittable) & ~is_spent
+    def step(state: tuple[Runs, Array, Array, Array]) -> tuple[Runs, Array, Array, Array]:
+        runs, wanted, is_spent, is_seeding = state
         expected, log_density = _expect(data, features, runs, seeds, is_seeding, wanted)
         runs = select(wanted & ~is_seeding, _judge(runs, log_density, weights, settings.tol), runs)
         update = functools.partial(steps.maximise_components, is_warm=~is_seeding)
@@ -155,13 +154,10 @@ def run(
             (runs.mixture, runs.collapsed, runs.num_steps),
         )
         runs = runs._replace(mixture=mixture, collapsed=collapsed, num_steps=num_steps)
-        return runs, is_spent, jnp.array(False)
+        return runs, _is_wanted(runs, is_fittable) & ~is_spent, is_spent, jnp.array(False)
 
-    runs, *_ = lax.while_loop(
-        lambda state: (_is_wanted(state[0], is_fittable) & ~state[1]).any(),
-        step,
-        (first, zeros > 0, jnp.array(seeds is not None)),
-    )
+    state = first, jnp.broadcast_to(is_fittable[:, None], shape), zeros > 0
+    runs, *_ = lax.while_loop(lambda s: s[1].any(), step, (*state, jnp.array(seeds is not None)))
     scores = runs.score + jnp.where(runs.has_converged, rounding_of(runs.score), 0)
     scores = jnp.fmax(scores, jnp.finfo(scores.dtype).min)
     best = jnp.where(_is_eligible(runs), scores, -jnp.inf).argmax(1)

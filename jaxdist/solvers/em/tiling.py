@@ -20,6 +20,8 @@ _TILE_VALUES = {"cpu": 2**20, "accelerator": 2**27}
 # Tiles merge one after another, so rounding limits their number.
 _MAX_TILES = 1024
 _MIN_TILE_ROWS = 256
+# Steps through so few take less time than compiling a quicker way.
+_FEW_VALUES = 2**14
 
 
 def _centre_and_unit(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -73,7 +75,7 @@ def tiled(
     tiles = jax.tree.map(lambda x: cut(x, "edge"), rows)._replace(weights=cut(weights, "constant"))
     fixed = jax.tree.map(lambda x: x.reshape(num_sets, entries, *x.shape[1:]), problem.fixed)
     features = None
-    if problem.has_statistics and entries == 1:
+    if problem.has_statistics and entries == 1 and values.size * starts * components > _FEW_VALUES:
         features = problem.model.features(*_centre_and_unit(values[:, :, 0], weights))
     rows = jax.tree.map(lambda x: x.swapaxes(0, 1), rows)
     return DataSet(tiles, fixed, problem.model, components, data.num_categories), rows, features

@@ -1,0 +1,240 @@
+"""Write out the short axes of a program's small arrays, so that each entry is an array of its own.
+
+A fit is mostly steps on vectors of two or three parameters. Slices, stacks and sums cut those into
+many kernels, while in columns they are one elementwise formula. A column keeps the long axes, such
+as that of the data sets, and without any it is a scalar.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from jaxdist.programs.graph import ELEMENTWISE, Graph, Node
+
+Shape = tuple[int, ...]
+
+_MAX_LENGTH, _MAX_COLUMNS = 4, 16
+_REDUCTIONS = {
+    "reduce_sum": (lax.add, lax.reduce_sum),
+    "reduce_max": (lax.max, lax.reduce_max),
+    "reduce_min": (lax.min, lax.reduce_min),
+    "reduce_and": (lax.bitwise_and, lax.reduce_and),
+    "reduce_or": (lax.bitwise_or, lax.reduce_or),
+}
+
+
+def _long_axes(shape: Shape) -> list[int]:
+    return [axis for axis, size in enumerate(shape) if size > _MAX_LENGTH]
+
+
+def _column_shape(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size > _MAX_LENGTH)
+
+
+def _table_shape(shape: Shape) -> Shape:
+    """The shape of the NumPy array that holds the columns."""
+    return tuple(1 if size > _MAX_LENGTH else size for size in shape)
+
+
+def _slice(x: np.ndarray, start_indices: Any, limit_indices: Any, strides: Any) -> np.ndarray:
+    index: Any = (*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)
+    return x[index]
+
+
+# What each primitive that only moves columns does, in NumPy's terms.
+_MOVES: dict[str, Callable[..., Any]] = {
+    "slice": _slice,
+    "reshape": lambda x, new_sizes, **_: x.reshape(_table_shape(new_sizes)),
+    "squeeze": lambda x, dimensions: x.squeeze(dimensions),
+    "concatenate": lambda *parts, dimension: np.concatenate(parts, dimension),
+    "stack": lambda *parts, axis: np.stack(parts, axis),
+    "split": lambda x, sizes, axis: np.split(x, np.cumsum(sizes)[:-1], axis),
+    "unstack": lambda x, axis: [x.take([i], axis).squeeze(axis) for i in range(x.shape[axis])],
+    "stop_gradient": lambda x: x,
+}
+_KNOWN = {*ELEMENTWISE, *_MOVES, *_REDUCTIONS, "broadcast_in_dim", "transpose", "iota"}
+
+
+@functools.lru_cache(1024)
+def _traced(function: Callable[..., Any], *avals: Any, **options: Any) -> Any:
+    return jax.make_jaxpr(functools.partial(function, **options))(*avals)
+
+
+def _take_apart(x: Any) -> list[Any]:
+    table = _table_shape(x.shape)
+    sizes = np.array(x.shape) // table
+    parts = (lax.slice(x, start, (start + sizes).tolist()) for start in np.ndindex(table))
+    return [lax.reshape(part, _column_shape(x.shape)) for part in parts]
+
+
+def _put_together(*columns: Any, shape: Shape) -> Any:
+    long = _long_axes(shape)
+    if len(columns) == 1:
+        return lax.broadcast_in_dim(columns[0], shape, long)
+    short = [axis for axis, size in enumerate(shape) if 1 < size <= _MAX_LENGTH]
+    place = sum(axis < short[0] for axis in long)
+    order = [*long[:place], *short, *long[place:]]
+    joined = lax.concatenate([lax.expand_dims(x, [place]) for x in columns], place)
+    joined = lax.reshape(joined, [shape[axis] for axis in order])
+    return lax.reshape(lax.transpose(joined, np.argsort(order).tolist()), shape)
+
+
+def _product_and_sum(left: Any, right: Any, numbers: Any) -> Any:
+    """`dot_general`, in steps that can be written out."""
+    summed, batch = numbers
+    free = [
+        [axis for axis in range(x.ndim) if axis not in (*summed[i], *batch[i])]
+        for i, x in enumerate((left, right))
+    ]
+    first = lax.transpose(left, (*batch[0], *free[0], *summed[0]))
+    second = lax.transpose(right, (*batch[1], *free[1], *summed[1]))
+    ends = np.cumsum([len(batch[0]), len(free[0]), len(free[1]), len(summed[0])])
+    first = lax.expand_dims(first, range(ends[1], ends[2]))
+    second = lax.expand_dims(second, range(ends[0], ends[1]))
+    return lax.reduce_sum(lax.mul(first, second), range(ends[2], ends[3]))
+
+
+def _keeps_long_axes(equation: Any, shapes: list[Shape]) -> bool:
+    if equation.primitive.name != "reshape":
+        return len(set(map(_column_shape, shapes))) == 1
+    places = [[(math.prod(shape[:i]), shape[i]) for i in _long_axes(shape)] for shape in shapes]
+    return places[0] == places[1] and not equation.params["dimensions"]
+
+
+class InColumns(Graph):
+    """It leaves alone the arrays whose columns would have more than `max_size` entries."""
+
+    def __init__(self, max_size: int) -> None:
+        super().__init__()
+        self._max_size = max_size
+        self._tables: dict[Node, np.ndarray] = {}
+        self._unmade: set[Node] = set()  # Arrays that so far exist only as their columns.
+        self._is_inside = False
+        self.num_repeats = 0  # The elementwise steps that writing out has added.
+
+    def _plainly(self, function: Any, inputs: Sequence[Node], **options: Any) -> list[Node]:
+        self._is_inside = True
+        outputs = self.call(_traced(function, *(node.aval for node in inputs), **options), inputs)
+        self._is_inside = False
+        return outputs
+
+    def _each(self, function: Any, table: np.ndarray, **options: Any) -> np.ndarray:
+        columns = [self._plainly(function, [column], **options)[0] for column in table.flat]
+        return np.array(columns, object).reshape(table.shape)
+
+    def _apart(self, node: Node) -> np.ndarray:
+        if node not in self._tables:
+            shape = node.aval.shape
+            parts = [node]
+            if node.constant is not None:
+                parts = [self._filled(node.constant, shape)] * math.prod(_table_shape(shape))
+            elif shape != _column_shape(shape):
+                parts = self._plainly(_take_apart, [node])
+            self._tables[node] = np.array(parts, object).reshape(_table_shape(shape))
+        return self._tables[node]
+
+    def _filled(self, number: np.ndarray, shape: Shape) -> Node:
+        return self._plainly(lax.broadcast, [self.given(number)], sizes=_column_shape(shape))[0]
+
+    def whole(self, node: Node) -> Node:
+        if node not in self._unmade:
+            return node
+        columns = list(self._tables[node].flat)
+        columns = columns[:1] if len(set(columns)) == 1 else columns
+        return self._plainly(_put_together, columns, shape=node.aval.shape)[0]
+
+    def _array(self, table: np.ndarray, aval: Any) -> Node:
+        if aval.shape == _column_shape(aval.shape):
+            return table.item()
+        self._unmade.add(node := Node(aval))
+        self._tables[node] = table
+        return node
+
+    def _is_small(self, aval: Any, max_columns: int = 4 * _MAX_COLUMNS) -> bool:
+        if not isinstance(getattr(aval, "dtype", None), np.dtype) or not aval.size:
+            return False
+        size = math.prod(_column_shape(aval.shape))
+        return size <= self._max_size and aval.size <= max_columns * size
+
+    def _can_write_out(self, equation: Any, avals: list[Any]) -> bool:
+        name, shapes = equation.primitive.name, [getattr(aval, "shape", ()) for aval in avals]
+        if name not in _KNOWN or all(shape == _column_shape(shape) for shape in shapes):
+            return False
+        is_movable = name not in _MOVES or _keeps_long_axes(equation, shapes)
+        return is_movable and all(map(self._is_small, avals))
+
+    def apply(self, equation: Any, inputs: list[Node], avals: Any = None) -> list[Node]:
+        if self._is_inside:
+            return super().apply(equation, inputs)
+        name, avals = equation.primitive.name, [variable.aval for variable in equation.outvars]
+        every = [*(node.aval for node in inputs), *avals]
+        # A product that widens its type is left to XLA.
+        if name == "dot_general" and len({aval.dtype for aval in every}) == 1:
+            numbers = equation.params["dimension_numbers"]
+            size = math.prod(every[0].shape[axis] for axis in numbers[0][0]) * every[2].size
+            is_short = size <= 4 * _MAX_COLUMNS * math.prod(_column_shape(every[0].shape))
+            if is_short and all(self._is_small(aval, _MAX_COLUMNS) for aval in every):
+                return self.call(_traced(_product_and_sum, *every[:2], numbers=numbers), inputs)
+        if not self._can_write_out(equation, every):
+            return super().apply(equation, list(map(self.whole, inputs)))
+        if name in _MOVES:
+            made = _MOVES[name](*map(self._apart, inputs), **equation.params)
+        else:
+            made = self._compute(equation, inputs).reshape(_table_shape(avals[0].shape))
+        tables = made if equation.primitive.multiple_results else [made]
+        return list(map(self._array, tables, avals))
+
+    def _broadcast(self, node: Node, shape: Shape, axes: Sequence[int]) -> np.ndarray:
+        long, table = _long_axes(shape), self._apart(node)
+        kept = tuple(long.index(axes[axis]) for axis in _long_axes(node.aval.shape))
+        if len(kept) < len(long):
+            options = {"shape": _column_shape(shape), "broadcast_dimensions": kept}
+            table = self._each(lax.broadcast_in_dim, table, **options)
+        added = tuple(axis for axis in range(len(shape)) if axis not in axes)
+        return np.broadcast_to(np.expand_dims(table, added), _table_shape(shape))
+
+    def _reduce(self, node: Node, axes: Sequence[int], join: Any, reduce: Any) -> np.ndarray:
+        table, long = np.moveaxis(self._apart(node), axes, range(len(axes))), _long_axes(node.aval.shape)
+        lines = table.reshape(math.prod(table.shape[: len(axes)]), -1).T
+        joined = [functools.reduce(lambda *two: self._plainly(join, two)[0], x) for x in lines]
+        own = tuple(long.index(axis) for axis in axes if axis in long)
+        table = np.array(joined, object)
+        return self._each(reduce, table, axes=own) if own else table
+
+    def _compute(self, equation: Any, inputs: list[Node]) -> np.ndarray:
+        """The columns of the equation's one result, in order."""
+        name, params, aval = equation.primitive.name, equation.params, equation.outvars[0].aval
+        shape, table, long = aval.shape, _table_shape(aval.shape), _long_axes(aval.shape)
+        if name == "broadcast_in_dim":
+            return self._broadcast(inputs[0], shape, params["broadcast_dimensions"])
+        if name in _REDUCTIONS:
+            return self._reduce(inputs[0], params["axes"], *_REDUCTIONS[name])
+        if name == "transpose":
+            order = params["permutation"]
+            own = np.argsort(np.argsort([order[axis] for axis in long]))
+            moved = self._apart(inputs[0]).transpose(order)
+            return self._each(lax.transpose, moved, permutation=tuple(own.tolist()))
+        if name == "iota" and params["dimension"] in long:
+            options = {"shape": _column_shape(shape), "dimension": long.index(params["dimension"])}
+            column = self._plainly(lax.broadcasted_iota, [], dtype=aval.dtype, **options)[0]
+            return np.full(table, column, object)
+        if name == "iota":
+            indices = np.indices(table, aval.dtype)[params["dimension"]]
+            return np.array([self._filled(np.asarray(i), shape) for i in indices.flat], object)
+        # Elementwise steps take scalars as they are.
+        parts = [
+            self._broadcast(node, shape, range(len(shape)))
+            if _column_shape(node.aval.shape)
+            else np.broadcast_to(self._apart(node), table)
+            for node in inputs
+        ]
+        column_aval = [aval.update(shape=_column_shape(shape))]
+        rows = zip(*(part.flat for part in parts), strict=True)
+        made = [Graph.apply(self, equation, list(own), column_aval)[0] for own in rows]
+        self.num_repeats += len(set(made)) - 1
+        return np.array(made, object)
