@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def draw_law(
         line.set(linestyle="none", marker=style.get("marker", "o"))
         ax.vlines(x, 0, heights, colors=line.get_color(), linewidth=1)
     ax.update_datalim([(window[0], 0)])
-    line.sticky_edges.y.append(0)
+    cast(list[float], line.sticky_edges.y).append(0)
     ax.autoscale_view()
     ax.set_ylabel("probability" if variable.is_discrete else "density")
     if variable.is_count:
