@@ -132,8 +132,9 @@ class Simplex(Constraint):
     event_ndims = 1
 
     def contains(self, x: Array) -> Array:
-        signs = x >= 0 if self.includes_edges else x > 0
-        return signs.all(-1) & (abs(x.sum(-1) - 1) <= _sum_tolerance(x))
+        # XLA would turn `exp(...) >= 0` into a constant, and take seconds to reduce it.
+        signs = x.min(-1) >= 0 if self.includes_edges else x.min(-1) > 0
+        return signs & (abs(x.sum(-1) - 1) <= _sum_tolerance(x))
 
     def feasible_like(self, x: Array) -> Array:
         return jnp.full_like(x, 1 / x.shape[-1])

@@ -130,7 +130,9 @@ def von_mises_log_tail(x: Array, k: Array) -> Array:
     It is `-inf`, with a zero gradient, from pi on. The float32 nearest to pi is above it.
     """
     beyond = (x > largest_angle(x)) & (k >= 0)
-    log_tail = _log_tail(*jnp.broadcast_arrays(jnp.where(beyond, 1.0, x), k))
+    x, k = jnp.broadcast_arrays(jnp.where(beyond, 1.0, x), k)
+    # XLA moves a broadcast through a series one term per pass, and raises an alarm at 50 passes.
+    log_tail = _log_tail(x, lax.optimization_barrier(k))
     return jnp.where(beyond, -jnp.inf, log_tail)
 
 

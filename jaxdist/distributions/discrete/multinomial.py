@@ -95,8 +95,7 @@ class Multinomial(CountsOfClasses):
         return jnp.where(is_pure, total, total - self._log_total_mass() + surplus)
 
     def _sample(self, key: Array, shape: Shape) -> Array:
-        probs = jnp.broadcast_to(self.probs, shape + self.event_shape)
-        return multinomial(key, jnp.broadcast_to(self.total_count, shape), probs)
+        return multinomial(key, jnp.broadcast_to(self.total_count, shape), self.probs)
 
     def _count_bound(self) -> Array:
         return self.total_count
