@@ -46,6 +46,12 @@ def dtype(request):
         yield request.param
 
 
+@pytest.fixture
+def strict_dtypes():
+    with jax.numpy_dtype_promotion("strict"):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def few_compiled_programs():
     """Each maps memory of its own, and Linux allows a process only 65,530 mappings."""

@@ -57,7 +57,8 @@ class Function(Family):
             example = jax.ShapeDtypeStruct((), result.dtype)
             fn, captured = _lift(jax.make_jaxpr(lambda x: fn(x))(example))
         # Whole numbers times a Python float leave the choice of float type to the other leaves.
-        position = jnp.arange(math.prod(result.shape)).reshape(result.shape) * 1.0
+        with jax.numpy_dtype_promotion("standard"):
+            position = jnp.arange(math.prod(result.shape)).reshape(result.shape) * 1.0
         if not traced.out_avals[0].weak_type:
             position = position.astype(jnp.promote_types(result.dtype, jnp.float32))
         leaves = tuple(jnp.broadcast_to(a, result.shape + a.shape) for a in captured)

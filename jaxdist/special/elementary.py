@@ -100,7 +100,8 @@ def log1p_remainder(x: Array) -> Array:
 
 def is_largest(x: Array) -> Array:
     """Marks exactly one largest entry along the last axis."""
-    return lax.broadcasted_iota(jnp.int32, x.shape, x.ndim - 1) == x.argmax(-1, keepdims=True)
+    index = x.argmax(-1, keepdims=True)
+    return lax.broadcasted_iota(index.dtype, x.shape, x.ndim - 1) == index
 
 
 def log_softmax(logits: Array) -> Array:

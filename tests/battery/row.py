@@ -15,13 +15,14 @@ class Row:
         build: The class, or a function of the parameters that returns a distribution.
         params: For each argument, a list of three values.
         oracle: Takes one member's arguments in float64, and returns a frozen SciPy law or an
-            object like one. Only `logpdf` or `logpmf` is required, and the rest is used if there.
+            object like one. It needs `logpdf` or `logpmf`, `mean`, `var` and `entropy`, with `cov`
+            for a vector, and `cdf`, `sf`, `ppf` and `isf` for a scalar.
         bad: One invalid value for some of the arguments.
         outside: A point outside the first member's support, if there is a finite one.
         fixed: The arguments that a fit is told, or None if the row is not fitted.
         constant: Arguments that are not differentiated in.
         is_regular: Whether the score has mean zero, as it does unless an end with density moves.
-        unlike_oracle: Methods that the oracle defines in another way.
+        has_only_cdf: Whether the law knows its upper tail only as `1 - cdf`.
     """
 
     build: Callable
@@ -32,7 +33,7 @@ class Row:
     fixed: tuple | None = ()
     constant: tuple = ("total_count",)
     is_regular: bool = True
-    unlike_oracle: tuple = ()
+    has_only_cdf: bool = False
     name: str = ""
 
     def __str__(self):

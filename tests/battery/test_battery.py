@@ -16,6 +16,12 @@ from tests.battery.row import oracle_log_prob
 LEVELS = np.array([1e-5, 0.013, 0.21, 0.47, 0.83, 0.991])
 
 
+@pytest.fixture(autouse=True)
+def _strict_methods(request):
+    if request.function is not test_fit_recovers_the_parameters:
+        request.getfixturevalue("strict_dtypes")
+
+
 def is_scalar(row):
     return row.law(np.float32).event_shape == ()
 
@@ -24,10 +30,14 @@ def is_continuous(row):
     return not row.law(np.float32).support.is_discrete
 
 
+def tolerance(dtype):
+    """What rounding allows for well-conditioned values, or for SciPy's own error."""
+    return 3e-5 if dtype is np.float32 else 1e-10
+
+
 def close(got, want, dtype, slack=1):
-    """Within what rounding allows for well-conditioned values, or for SciPy's own error."""
-    tolerance = slack * (3e-5 if dtype is np.float32 else 1e-10)
-    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10)
+    allowed = slack * tolerance(dtype)
+    np.testing.assert_allclose(got, want, rtol=allowed, atol=allowed / 10)
 
 
 def by_member(row, dtype, compute, *columns):
@@ -141,7 +151,8 @@ def test_draws_follow_the_oracle(row, dtype, draws):
 @pytest.mark.rows(where=is_scalar)
 def test_tails_and_quantiles_match_the_oracle(row, dtype):
     law, q = row.law(dtype), (LEVELS[:, None] + np.zeros(3)).astype(dtype)
-    x = by_member(row, dtype, lambda oracle, q: oracle.ppf(q), q[1:]).astype(dtype)
+    x = by_member(row, dtype, lambda oracle, q: [*oracle.ppf(q), *oracle.isf(q[:1])], q)
+    x = (x[:-1] if row.has_only_cdf else x).astype(dtype)
 
     @jax.jit
     def compute(law, x, q):
@@ -149,28 +160,32 @@ def test_tails_and_quantiles_match_the_oracle(row, dtype):
         return law.cdf(x), law.sf(x), law.log_cdf(x), law.log_sf(x), *quantiles
 
     cdf, sf, log_cdf, log_sf, icdf, isf = compute(law, x, q)
-    close(cdf, by_member(row, dtype, lambda oracle, x: oracle.cdf(x), x), dtype)
-    close(sf, by_member(row, dtype, lambda oracle, x: oracle.sf(x), x), dtype)
-    close(np.exp([log_cdf, log_sf]), [cdf, sf], dtype)
+    tails = by_member(row, dtype, lambda oracle, x: [oracle.cdf(x), oracle.sf(x)], x).swapaxes(1, 2)
+    close([cdf, sf], tails, dtype)
+    # The larger tail's logarithm is as small as the other tail, and must keep those digits.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.where(tails <= 0.5, np.log(tails), np.log1p(-tails[::-1]))
+    np.testing.assert_allclose([log_cdf, log_sf], logs, rtol=tolerance(dtype))
     close(icdf, by_member(row, dtype, lambda oracle, q: oracle.ppf(q), q), dtype)
     close(isf, by_member(row, dtype, lambda oracle, q: oracle.isf(q), q), dtype)
 
 
 def test_moments_match_the_oracle_and_the_draws(row, dtype, draws):
-    names = {"mean": "mean", "variance": "var", "covariance": "cov", "entropy": "entropy"}
-    oracles = row.oracles(dtype)
-    names = {
-        n: o for n, o in names.items() if hasattr(oracles[0], o) and n not in row.unlike_oracle
-    }
-    law = row.law(dtype)
+    law, oracles = row.law(dtype), row.oracles(dtype)
+    names = {"mean": "mean", "variance": "var", "entropy": "entropy"}
+    if len(law.event_shape) == 1:
+        names["covariance"] = "cov"
     got = jax.jit(lambda law: {name: getattr(law, name)() for name in names})(law)
     for name, theirs in names.items():
         close(got[name], [getattr(oracle, theirs)() for oracle in oracles], dtype, slack=10)
-    if "variance" in names:
-        within_errors(draws, np.asarray(got["mean"]))
-        within_errors((draws - got["mean"][None]) ** 2, np.asarray(got["variance"]))
-    if "entropy" in names:
-        within_errors(-law.log_prob(draws), np.asarray(got["entropy"]))
+    within_errors(-law.log_prob(draws), np.asarray(got["entropy"]))
+    deviations = np.asarray(draws, float) - np.asarray(got["mean"])
+    if isinstance(law, jd.VonMises):
+        within_errors(np.sin(deviations), 0.0)
+        within_errors(1 - np.cos(deviations), np.asarray(got["variance"]))
+    elif not np.isnan([oracle.mean() for oracle in oracles]).all():
+        within_errors(np.asarray(draws), np.asarray(got["mean"]))
+        within_errors(deviations**2, np.asarray(got["variance"]))
 
 
 @pytest.mark.rows(where=is_continuous)

@@ -4,7 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 
 import jaxdist as jd
 
@@ -70,7 +70,11 @@ def test_pathwise_gradients_far_in_the_tail():
         ]
         got = np.array(slopes(0.0, 1.0, low), float).mean(1)
         assert_allclose(got[2], want[2], rtol=1e-3)
-        assert_allclose(got[:2], want[:2], rtol=0.1, atol=low * 2e-7)
+        assert_allclose(got[:2], want[:2], rtol=0.1)
+        # Without the sampling error: a draw follows `low` by the ratio of the hazards there.
+        x = np.array(jax.jit(draws)(0.0, 1.0, low), float)
+        ratio = special.erfcx(x / np.sqrt(2)) / special.erfcx(low / np.sqrt(2))
+        assert_allclose(got[:2], [(1 - ratio).mean(), (x - low * ratio).mean()], rtol=0.03)
 
 
 def test_log_mass_differentiates_twice():

@@ -7,8 +7,12 @@ import pytest
 import jaxdist as jd
 from tests.interop.regression import NUM_STEPS, OPTIMIZER, X, assert_is_the_mode, loss
 
-# Flax 0.12.12 imports a private name that JAX 0.12 no longer has.
-nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+try:
+    from flax import nnx
+except ImportError as error:
+    if jax.__version_info__ < (0, 12) or error.name != "jax._src.tree_util":
+        raise
+    pytest.skip("Flax imports a private name that JAX 0.12 lacks", allow_module_level=True)
 
 
 class Model(nnx.Module):

@@ -82,7 +82,8 @@ class FromCdf(Distribution):
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         seen, centre = self._survey(), self._centre()
         is_known = (x >= seen.low) & (x <= seen.high) & ~jnp.isnan(self.fn(x))
-        level = jnp.where(is_known, self.fn(jnp.where(is_known, x, centre)), x > centre)
+        level = self.fn(jnp.where(is_known, x, centre))
+        level = jnp.where(is_known, level, jnp.where(x > centre, 1.0, 0.0))
         level = jnp.where(level < 0, 0.0, jnp.where(level > 1, 1.0, level))
         return log_or_minus_inf(level), log_complement(level)
 

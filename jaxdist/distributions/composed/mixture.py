@@ -93,7 +93,7 @@ class MixtureSameFamily(Distribution):
         # The logarithm of a zero weight has no derivative, so that weight enters as a factor.
         ratio = jnp.minimum(logs - shift, math.log(jnp.finfo(logs.dtype).max) - 8)
         absent = self.mixing.probs * jnp.exp(jnp.where(is_absent & is_finite, ratio, -jnp.inf))
-        shares = jnp.where(top == jnp.inf, terms == jnp.inf, present + absent)
+        shares = jnp.where(top == jnp.inf, (terms == jnp.inf).astype(top.dtype), present + absent)
         return top[..., 0], shares
 
     def _log_average(self, logs: Array) -> Array:

@@ -15,7 +15,8 @@ from jaxdist.core.statistics import Statistics
 from jaxdist.samplers.von_mises import von_mises
 from jaxdist.special import bessel
 from jaxdist.special.derivatives import with_value
-from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, log1mexp, versine
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold, is_double, log1mexp, versine
+from jaxdist.special.gauss_legendre import gauss_legendre
 
 
 def _wrap(angle: Array) -> Array:
@@ -87,15 +88,33 @@ class VonMises(ExponentialFamily):
         gap = jnp.where(same_side, -fold(beyond[0] - beyond[1]), -1.0)
         between = beyond.max(0) + log1mexp(jnp.minimum(gap, -jnp.finfo(x.dtype).tiny))
         arc = jnp.where(same_side, between, jnp.logaddexp(*beyond))
+        is_short, short_arc = self._arc_to_cut(x)
+        arc = jnp.where(is_short, short_arc, arc)
         rest = log1mexp(jnp.minimum(arc, -jnp.finfo(x.dtype).tiny))
         # At the cut itself only the sign of x tells the whole circle from none of it.
         is_lower = jnp.where(same_side, cut < point, cut > 0)
+        is_lower = jnp.where(is_short, x < 0, is_lower)
         is_lower = jnp.where(
             math.pi - abs(x) < 4 * jnp.finfo(x.dtype).eps * (4 + abs(self.loc)),
             (x < 0) == (arc < rest),
             is_lower,
         )
         return jnp.where(is_lower, arc, rest), jnp.where(is_lower, rest, arc)
+
+    def _arc_to_cut(self, x: Array) -> tuple[Array, Array]:
+        """Where `x` is so near the cut that the arcs cancel, and there the log mass up to it."""
+        # The sine of a number near pi is what that number lacks of pi.
+        gap = jnp.arcsin(jnp.sin(jnp.where(abs(x) > math.pi - 0.5, x, 3.0)))
+        is_short = (abs(x) > math.pi - 0.5) & (self.concentration * abs(gap) < 1)
+        step, turn = jnp.where(is_short, gap, 0.0), x - self.loc
+
+        def relative_density(node: float) -> Array:
+            half = node * step / 2
+            return jnp.exp(-2 * (self.concentration * jnp.sin(half)) * jnp.sin(turn + half))
+
+        rule = gauss_legendre(8 if is_double(x) else 4)
+        mean = sum(weight * relative_density(node) for node, weight in rule)
+        return is_short, self._log_prob(x) + jnp.log(abs(gap) * mean)
 
     def _mean(self) -> Array:
         return _wrap(self.loc)

@@ -62,7 +62,7 @@ class Dirichlet(ExponentialFamily):
         # Below 1 the density is infinite on a face, which is a single point only on a line.
         is_single = (excess >= 0).all(-1) | ((excess.shape[-1] == 2) & (excess >= 0).any(-1))
         at_corner = (excess < 0).any(-1, keepdims=True)
-        excess = jnp.where(at_corner, excess >= 0, excess)
+        excess = jnp.where(at_corner, (excess >= 0).astype(excess.dtype), excess)
         return jnp.where(is_single[..., None], excess / excess.sum(-1, keepdims=True), jnp.nan)
 
     def _entropy(self) -> Array:

@@ -1,6 +1,6 @@
 import jax.numpy as jnp
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 from scipy.optimize import elementwise
 
 import jaxdist as jd
@@ -41,6 +41,10 @@ class NormalPair:
     def var(self):
         return self._average("moment", 2) - self.mean() ** 2
 
+    def entropy(self):
+        x, step = np.linspace(-40, 40, 8001, retstep=True)
+        return special.entr(self._average("pdf", x)).sum() * step
+
 
 def normal_pair(weight, loc, scale):
     def pair(first, second):
@@ -48,6 +52,19 @@ def normal_pair(weight, loc, scale):
 
     mixing = jd.Categorical(probs=pair(1 - weight, weight))
     return jd.MixtureSameFamily(mixing, jd.Normal(pair(0, loc), pair(1, scale)))
+
+
+def truncated_normal(loc, scale, low, high):
+    """SciPy's own tails cancel near the ends."""
+    law = stats.truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+
+    def mass(start, end):
+        half = np.subtract(end, start) / 2
+        return half * (weights @ law.pdf(start + np.outer(1 + nodes, half)))
+
+    law.cdf, law.sf = lambda x: mass(low, x), lambda x: mass(x, high)
+    return law
 
 
 def truncated_poisson(rate, low, high):
@@ -81,6 +98,7 @@ ROWS = [
         outside=1.5,
         fixed=None,
         is_regular=False,
+        has_only_cdf=True,
         name="FromCdf",
     ),
     Row(
@@ -104,9 +122,7 @@ ROWS = [
             "low": [-1.0, 3.0, 4.0],
             "high": [2.0, 9.0, 4.5],
         },
-        lambda loc, scale, low, high: stats.truncnorm(
-            (low - loc) / scale, (high - loc) / scale, loc, scale
-        ),
+        truncated_normal,
         {"low": 10.0},
         outside=2.5,
         fixed=None,

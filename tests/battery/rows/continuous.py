@@ -1,5 +1,5 @@
 import numpy as np
-from scipy import interpolate, optimize, stats
+from scipy import interpolate, optimize, special, stats
 
 import jaxdist as jd
 from tests.battery.row import Row
@@ -13,6 +13,9 @@ class CutCircle:
     def __init__(self, loc, concentration):
         law = stats.vonmises(concentration, loc)
         self.logpdf, self.entropy = law.logpdf, law.entropy
+        # The circular moments.
+        self.mean = lambda: loc
+        self.var = lambda: 1 - special.i1(concentration) / special.i0(concentration)
         grid = np.linspace(-np.pi, np.pi, 200_001)
         self.cdf = interpolate.CubicSpline(grid, law.pdf(grid)).antiderivative()
         self._mirrored_cdf = interpolate.CubicSpline(grid, law.pdf(-grid)).antiderivative()
@@ -58,7 +61,7 @@ ROWS = [
     Row(jd.Laplace, PLACED, stats.laplace, {"scale": -1.0}),
     Row(jd.Logistic, PLACED, stats.logistic, {"loc": np.inf}),
     Row(jd.Gumbel, PLACED, stats.gumbel_r, {"loc": np.nan}),
-    Row(jd.Cauchy, PLACED, stats.cauchy, {"scale": 0.0}, unlike_oracle=("mean", "variance")),
+    Row(jd.Cauchy, PLACED, stats.cauchy, {"scale": 0.0}),
     Row(
         jd.LogNormal,
         {"loc": [0.0, -3.0, 5.0], "scale": [0.6, 0.25, 0.1]},

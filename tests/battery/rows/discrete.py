@@ -13,6 +13,14 @@ def classes(probs):
     return stats.rv_discrete(values=(np.arange(len(probs)), probs / probs.sum()))
 
 
+def beta_binomial(total_count, concentration1, concentration0):
+    """SciPy's upper tail is `1 - cdf`. This one is the lower tail of the failures."""
+    law = stats.betabinom(total_count, concentration1, concentration0)
+    failures = stats.betabinom(total_count, concentration0, concentration1)
+    law.sf = lambda x: failures.cdf(total_count - x - 1)
+    return law
+
+
 def _by_enumeration(law, trials):
     """SciPy's mass function, with the entropy summed over every outcome of three classes."""
     first, second = np.triu_indices(trials + 1)
@@ -88,7 +96,7 @@ ROWS = [
             "concentration1": [0.6, 2.0, 30.0],
             "concentration0": [0.8, 7.0, 12.0],
         },
-        lambda **named: stats.betabinom(*named.values()),
+        beta_binomial,
         {"concentration1": 0.0},
         outside=6.0,
         fixed=("total_count",),
