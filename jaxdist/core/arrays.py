@@ -1,7 +1,8 @@
 """Turn what users hold into float arrays, and arrays into what a pickle can keep."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -24,12 +25,21 @@ def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
+@contextlib.contextmanager
+def checking() -> Iterator[None]:
+    """For checks of concrete values, which run at once under `jit` and mean to reach the host."""
+    with jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
+        yield
+
+
 def as_numbers(value: Any, what: str) -> Numbers:
     """Read a scalar, list, array or data frame column. Missing values become NaN."""
     if type(value) in (float, int, bool):
         return float(value)
     if value is None:
         raise ValueError(f"{what} must be numbers, but got None.")
+    if hasattr(value, "todense"):
+        raise ValueError(f"{what} must be a dense array, but is sparse. Pass its .todense().")
     try:
         numbers = _read(value)
     except (TypeError, ValueError) as error:
@@ -47,8 +57,11 @@ def as_numbers(value: Any, what: str) -> Numbers:
 def _read(value: Any) -> Array | np.ndarray:
     if isinstance(value, jax.Array):
         return value
+    kinds = set(map(type, jax.tree.leaves(value))) if isinstance(value, list | tuple) else ()
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):  # NumPy would drop the masks.
+        value = jax.tree.map(lambda x: _read(x) if np.ma.isMaskedArray(x) else x, value)
     # A wrapper such as Flax's Param may hold a tracer, which NumPy cannot read.
-    if hasattr(value, "__jax_array__") or (isinstance(value, list | tuple) and is_traced(value)):
+    if hasattr(value, "__jax_array__") or any(issubclass(kind, jax.core.Tracer) for kind in kinds):
         return jnp.asarray(value)
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(float), np.nan)

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxdist.core.arrays import with_rank
+from jaxdist.core.arrays import checking, with_rank
 from jaxdist.special import linalg
 
 
@@ -198,7 +198,7 @@ class LowerCholesky(SquareMatrix):
 
 class PositiveDefinite(SquareMatrix):
     def contains(self, x: Array) -> Array:
-        with jax.ensure_compile_time_eval():
+        with checking():
             return _is_positive_definite(x)
 
     def round_inward(self, x: Array) -> Array:

@@ -1,16 +1,18 @@
 """The public methods of a distribution, around the formulas that a family supplies."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core import expectation, quantiles
+from jaxdist.core import expectation, limits, quantiles
 from jaxdist.core.arrays import (
     Shape,
     as_shape,
+    checking,
     is_traced,
     nan_unless,
     select,
@@ -78,7 +80,7 @@ class Distribution(Fittable):
     def _check_count_limit(self) -> None:
         if type(self)._count_bound is Distribution._count_bound or is_traced(self):
             return
-        with jax.ensure_compile_time_eval():
+        with checking():
             bound, limit = float(self._compiled_count_bound()), jnp.iinfo(jnp.result_type(int))
         if bound > limit.max:
             raise ValueError(
@@ -93,6 +95,8 @@ class Distribution(Fittable):
     @functools.partial(jax.jit, static_argnums=2)
     def _compiled_sample(self, key: Array, shape: Shape) -> Array:
         shape += self.batch_shape
+        size = math.prod(shape + self.event_shape)
+        limits.check_size("The number of values to draw", size, limits.max_values())
         self = self._with_batch_rank(len(shape), self._dtype)
         draws = self._sample(key, shape)
         if self.support.is_discrete:

@@ -14,6 +14,7 @@ from jaxdist.core.arrays import (
     Shape,
     as_numbers,
     cast_on_host,
+    checking,
     float_dtype,
     is_traced,
     is_weak,
@@ -69,7 +70,7 @@ class Family:
         # Inside jit, constants must stay concrete for the requirements to be checked on them.
         has_requirements = type(self)._requirements is not Family._requirements
         is_checked = has_requirements and not is_traced(numbers)
-        with jax.ensure_compile_time_eval() if is_checked else contextlib.nullcontext():
+        with checking() if is_checked else contextlib.nullcontext():
             self._store(values, batch_shape, dtype, stays_weak)
             if held:
                 self._broadcast_parts(batch_shape)
@@ -143,7 +144,7 @@ class Family:
     def _check_requirements(self) -> None:
         if is_traced(self):
             return
-        with jax.ensure_compile_time_eval():
+        with checking():
             for text, holds in self._requirements().items():
                 if not holds.all():
                     culprit = self[tuple(np.argwhere(~np.asarray(holds))[0])]

@@ -37,4 +37,4 @@ def placed_like(array: Any, values: np.ndarray) -> Any:
 
 def resized(x: Any, axis: int, length: int) -> Any:
     """Cut an axis short, or lengthen it with its last entry, and leave the array where it was."""
-    return placed_like(x, np.take(np.asarray(x), np.arange(length), axis, mode="clip"))
+    return placed_like(x, np.take(jax.device_get(x), np.arange(length), axis, mode="clip"))

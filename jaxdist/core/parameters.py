@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdist.core.arrays import Numbers, Shape, is_traced
+from jaxdist.core.arrays import Numbers, Shape, checking, is_traced
 from jaxdist.core.constraints import Constraint, real
 
 
@@ -137,14 +137,14 @@ def common_batch_shape(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _contains_on_device(constraint: Constraint, value: Array) -> Array:
-    return constraint.contains(value.astype(jnp.promote_types(value.dtype, jnp.float32)))
+    return constraint.contains(value.astype(jnp.float64 if value.dtype == float else jnp.float32))
 
 
 def check_value(what: str, constraint: Constraint, value: Any, allow_nan: bool = False) -> None:
     """Raise if a concrete value breaks its constraint. Traced values pass."""
     if is_traced(value):
         return
-    with jax.ensure_compile_time_eval(), np.errstate(all="ignore"):
+    with checking(), np.errstate(all="ignore"):
         on_device = isinstance(value, jax.Array)
         valid = _contains_on_device(constraint, value) if on_device else constraint.contains(value)
         if allow_nan:

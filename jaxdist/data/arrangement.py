@@ -38,7 +38,7 @@ def per_set(x: Array, layout: Layout, event_ndims: int) -> Array:
 def _presence(layout: Layout, data: Observations, num_rows: Array | None) -> Array | None:
     flags = [] if data.weights is None else [data.weights != 0]
     if num_rows is not None:
-        flags.append(jnp.arange(len(data.values))[:, None] < num_rows)
+        flags.append(jnp.arange(len(data.values), dtype=num_rows.dtype)[:, None] < num_rows)
     if layout.omits_missing:
         for array in jax.tree.leaves(data):
             flags.append(~jnp.isnan(array).any(tuple(range(2, array.ndim))))

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxdist.core.arrays import Shape, as_numbers, is_traced, pickles_portably
 from jaxdist.core.observations import Side
+from jaxdist.core.padding import can_pad
 
 
 @pickles_portably
@@ -73,6 +74,8 @@ def _paired(**given: Any) -> list[Any]:
             f"Censored: {' and '.join(given)} must have the same rank and broadcast together, but "
             f"have shapes {shapes[0]} and {shapes[1]}."
         )
+    if isinstance(a, np.ndarray) and a.dtype != np.float32 and can_pad(b):
+        b = jax.device_get(b)  # Or `a` would be rounded on its way to the device.
     # Host integers become floats before they can wrap on their way to a device.
     a, b = (x * 1.0 if isinstance(x, np.ndarray) else x for x in (a, b))
     return list(_library(a, b).broadcast_arrays(a, b))
@@ -81,11 +84,14 @@ def _paired(**given: Any) -> list[Any]:
 def _with_open_end(values: Any, is_censored: Any, end: float) -> tuple[Any, Any]:
     values, flags = _paired(values=values, is_censored=is_censored)
     xp = _library(values)
-    if not is_traced(flags) and (stray := (flags != 0) & (flags != 1) & (flags == flags)).any():
+    with jax.numpy_dtype_promotion("standard"):  # Integers leave the float type open.
+        is_exact, is_open = flags == 0, flags == 1
+        ends = xp.where(
+            is_exact, values, xp.where(is_open, end, xp.full_like(values * 1.0, np.nan))
+        )
+    if not is_traced(flags) and (stray := ~is_exact & ~is_open & (flags == flags)).any():
         raise ValueError(
             f"Censored: is_censored must be true or false, but got {flags[stray][0]:g}. For a "
             "status code, pass a comparison such as status == 1."
         )
-    return values, xp.where(
-        flags == 0, values, xp.where(flags == 1, end, xp.full_like(values * 1.0, np.nan))
-    )
+    return values, ends

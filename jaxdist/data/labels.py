@@ -45,7 +45,7 @@ def read_groups(groups: Any, num_groups: int | None) -> tuple[Any, Labels | None
 
 
 def check_labelled(lacks_labels: Array | None) -> None:
-    if not is_traced(lacks_labels) and lacks_labels:
+    if not is_traced(lacks_labels) and jax.device_get(lacks_labels):
         raise ValueError(
             'Some labels in groups are missing or out of range. Pass missing="omit" to leave '
             "those rows out."
@@ -70,8 +70,8 @@ def _encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, La
         raise ValueError("Traced groups must be codes from 0, with their count in num_groups.")
     # NumPy would turn a NaN among strings into "nan", and integers beside a null into floats.
     if isinstance(groups, list | tuple):
-        return _encode_objects(groups)
-    array = np.asarray(groups)
+        return _encode_objects([None if label is np.ma.masked else label for label in groups])
+    array = jax.device_get(groups) if isinstance(groups, Array) else np.asarray(groups)
     if array.ndim != 1:
         raise ValueError(f"groups must be one label per observation, but has shape {array.shape}.")
     if isinstance(groups, np.ma.MaskedArray):

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdist.core import limits
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host
 from jaxdist.core.observations import Bounds
 from jaxdist.data.censored import Censored
@@ -19,6 +20,13 @@ def whole_number(name: str, value: Any, least: int) -> int | None:
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, but got {value!r}.")
     return int(value)
+
+
+def read_count(name: str, value: Any) -> int | None:
+    """A number of things that each need memory of their own."""
+    count = whole_number(name, value, 1)
+    limits.check_size(name, count or 0, limits.max_count())
+    return count
 
 
 def check_choice(what: str, name: Any, choices: Any) -> None:
@@ -98,6 +106,8 @@ def _check_groups(layout: Layout, codes: Any) -> None:
             f"groups must have one label for each of the {layout.num_rows} observations along "
             f"axis {layout.axis}, but has shape {np.shape(codes)}."
         )
+    count = math.prod(layout.batch_shape)
+    limits.check_size("The number of groups times columns", count, limits.max_count())
 
 
 def _read_truncation(truncation: Any, layout: Layout) -> Bounds | None:

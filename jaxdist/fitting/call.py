@@ -6,7 +6,7 @@ import optax
 
 from jaxdist.data import labels, rounding
 from jaxdist.data.layout import Layout
-from jaxdist.data.reading import read_data, whole_number
+from jaxdist.data.reading import read_count, read_data, whole_number
 from jaxdist.models.family_arguments import read_family
 from jaxdist.models.function_arguments import read_function
 from jaxdist.models.statement import Reader, Statement, with_padding
@@ -48,7 +48,7 @@ def read_call(
     **of_data: Any,
 ) -> Call:
     values = read_data(data)
-    codes, names = labels.read_groups(groups, whole_number("num_groups", num_groups, 1))
+    codes, names = labels.read_groups(groups, read_count("num_groups", num_groups))
     count = None if names is None else len(names.values)
     reader = Reader(values, codes=codes, num_groups=count, **of_data)
     if isinstance(family, type) or not callable(family):

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from jaxdist.core.arrays import is_traced
+from jaxdist.fitting import faults
 from jaxdist.fitting.call import Call
 from jaxdist.models import validity
-from jaxdist.models.statement import arrange
 from jaxdist.solvers.status import FitWarning, Status, count_statuses, describe_counts
 
 _COARSE = (
@@ -24,24 +24,26 @@ def warn_if_coarse(call: Call) -> None:
 
 
 def first_fault(call: Call, first_row: int = 0) -> str:
-    if not all(
-        getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(call.statement)
-    ):
+    problem = faults.local_problem(call)
+    if problem is None:
         return "on some host, a value or weight is NaN, infinite or outside its allowed range."
-    problem = arrange(call.layout, jax.tree.map(jax.numpy.asarray, jax.device_get(call.statement)))
     present = True if problem.data.present is None else problem.data.present
     for subject, values, constraint in validity.requirements(problem):
         fails = ~constraint.contains(values) & present
         if not fails.any():
             continue
         row, column = np.argwhere(fails)[0]
-        value = np.asarray(values[min(row, len(values) - 1), min(column, values.shape[1] - 1)])
+        value = faults.entry(values, row, column)
         fault = f"the {subject} at index {first_row + row} is {value!s}"
         if np.isnan(value).any():
             return f'{fault}. Pass missing="omit" to leave out missing values.'
-        if subject == "value" and (value == 0).any():
+        own = faults.constraint_at(constraint, row, column)
+        if subject == "value" and (trials := faults.trials(problem, row, column)) is not None:
+            fault += f", and its total_count is {trials:.8g}"
+        elif subject == "value" and (value == 0).any():
             fault += ", and a zero cannot be fitted"
-        return f"{fault}. Each {subject} must be {constraint}."
+        which = "Each" if str(own) == str(constraint) else "This"
+        return f"{fault}. {which} {subject} must be {own}."
     return "a fixed parameter or a prior's parameter is not valid."
 
 
@@ -51,7 +53,7 @@ def _cause(status: Status, call: Call, first_row: int) -> str:
     if status == Status.INVALID_DATA:
         return first_fault(call, first_row)
     if not call.statement.model.has_units or call.statement.prior:
-        return (
+        return faults.of_functions(call) or (
             "there is no maximum, or the likelihood or prior is zero or NaN where the ascent "
             "begins. Check that the model allows every value, and try another init."
         )

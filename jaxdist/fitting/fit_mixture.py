@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxdist.core import limits
 from jaxdist.core.arrays import is_traced
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.verbs import compiled_verb
@@ -28,6 +29,9 @@ from jaxdist.solvers.em.driver import Sizes, solve_mixture
 from jaxdist.solvers.em.steps import Mixture
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.status import FitWarning
+
+# Components may outnumber the observations only up to here.
+_MAX_SPARE_COMPONENTS = 2**16
 
 
 def fit_mixture(
@@ -83,6 +87,9 @@ def fit_mixture(
     layout = call.layout
     if not layout.num_rows:
         raise ValueError(f"Cannot fit {layout.name} (EMPTY): the data is empty.")
+    limits.check_size("num_components", components, max(layout.num_rows, _MAX_SPARE_COMPONENTS))
+    count = components * starts * math.prod(layout.result_shape)
+    limits.check_size("num_components times restarts times data sets", count, limits.max_count())
     if init is not None:
         _check_init(init, family, layout, components)
     sizes = Sizes(math.prod(layout.entry_shape), components, starts)

@@ -13,7 +13,7 @@ from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.arrangement import to_batch
 from jaxdist.data.censored import Censored
 from jaxdist.data.layout import Layout
-from jaxdist.data.reading import check_choice, whole_number
+from jaxdist.data.reading import check_choice, read_count
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import read_call
@@ -74,7 +74,7 @@ def goodness_of_fit(
         raise ValueError("goodness_of_fit needs a scalar family, and data that is not censored.")
     options: Any = {"truncation": truncation, "num_categories": num_categories}
     call = read_call(family, data, axis=axis, missing=missing, fixed=fixed, **options)
-    count = whole_number("num_samples", num_samples, 1)
+    count = read_count("num_samples", num_samples)
     test = _compiled(call.layout, statistic, count, call.statement, key)
     diagnosis.report(test.fit.status, call, call.is_too_coarse())
     return test

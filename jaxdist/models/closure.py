@@ -2,10 +2,22 @@
 
 import dataclasses
 import functools
+import re
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 import jax
+
+_FOREIGN = re.compile(r"(^|<class ')(pandas|polars|pyarrow|scipy\.sparse)\b")
+
+
+def _left_jax(error: TypeError) -> bool:
+    """Whether a traced value went to another library, or that library's array went to JAX."""
+    frames = traceback.walk_tb(error.__traceback__)
+    clues = [str(error), *(frame.f_globals.get("__name__", "") for frame, _ in frames)]
+    is_conversion = isinstance(error, jax.errors.TracerArrayConversionError)
+    return is_conversion or any(map(_FOREIGN.search, clues))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +46,16 @@ class Closure:
         """Trace `function(example, *bound)`, which stands for the user's `source`."""
         # A new function each time, or JAX would reuse a trace with stale constants.
         trace = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)
-        closed, shapes = trace(example, *bound)
+        try:
+            closed, shapes = trace(example, *bound)
+        except TypeError as error:
+            if not _left_jax(error):
+                raise
+            raise TypeError(
+                "A model or prior function must compute with jax.numpy, on JAX or NumPy arrays. "
+                "Convert a pandas or polars column with .to_numpy() and a sparse matrix with "
+                ".toarray(), or give a model its columns as fixed={'name': column}."
+            ) from error
         output, text = jax.tree.structure(shapes), str(closed.jaxpr)
         axes = jax.sharding.get_abstract_mesh().explicit_axes
         program = _Program(id(source), text, axes, output, shapes, closed.jaxpr, source)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,15 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdist.core import parameters
-from jaxdist.core.arrays import as_numbers, cast_on_host, float_dtype, is_traced
+from jaxdist.core import limits, parameters
+from jaxdist.core.arrays import as_numbers, cast_on_host, checking, float_dtype, is_traced
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.observations import Observations
 from jaxdist.core.padding import can_pad
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.data.censored import Censored
 from jaxdist.data.layout import Arrays, Layout
-from jaxdist.data.reading import shape_of, stretches_to, whole_number
+from jaxdist.data.reading import read_count, shape_of, stretches_to, whole_number
 from jaxdist.models.family import FamilyModel
 from jaxdist.models.prior import read_prior
 from jaxdist.models.statement import Reader, Statement
@@ -60,6 +61,8 @@ def read_family(
     fixed, init = ({n: cast_on_host(v, dtype) for n, v in d.items()} for d in (fixed, init))
     if family._has_categories:
         count = _categories(arrays, fixed | init, num_categories)
+        cells = count * math.prod(layout.batch_shape)
+        limits.check_size("The number of classes times data sets", cells, limits.max_values())
         layout = dataclasses.replace(layout, num_categories=count)
     elif num_categories is not None:
         raise ValueError(f"{family.__name__} has no categories. Leave num_categories out.")
@@ -148,13 +151,13 @@ _on_device = jit_on_any_mesh(num_static=1)(_largest_class)
 def _categories(arrays: Arrays, named: dict, num_categories: int | None) -> int:
     given = [v.shape[-1] for v in named.values() if v.ndim]
     if num_categories is not None or given:
-        return whole_number("num_categories", num_categories, 1) or given[0]
+        return read_count("num_categories", num_categories) or given[0]
     if is_traced(arrays.values) or isinstance(arrays.values, Censored):
         raise ValueError(
             "The classes cannot be counted in traced or censored data. Pass num_categories."
         )
     counted = arrays.values, None if is_traced(arrays.weights) else arrays.weights
-    with jax.ensure_compile_time_eval():
+    with checking():
         is_small = can_pad(counted)  # Then the host needs no program for each length.
         largest = int(
             _largest_class(np, *jax.device_get(counted)) if is_small else _on_device(jnp, *counted)

@@ -64,7 +64,17 @@ def _read_init(init: Any) -> Any:
         items = jax.tree.leaves(node)
         return isinstance(node, list) and all(type(item) in (int, float) for item in items)
 
-    return jax.tree.map(lambda leaf: as_numbers(leaf, "init"), init, is_leaf=is_array)
+    def read(path: Any, leaf: Any) -> Any:
+        what = f"init{jax.tree_util.keystr(path)}"
+        if callable(leaf):
+            raise ValueError(
+                f"init must hold only numbers, but {what} is a function. For an Equinox module, "
+                "split it with init, rest = eqx.partition(module, eqx.is_inexact_array), and call "
+                "eqx.combine(params, rest) in the model."
+            )
+        return as_numbers(leaf, "init")
+
+    return jax.tree.map_with_path(read, init, is_leaf=is_array)
 
 
 def _read_fixed(fixed: Any, dtype: np.dtype) -> tuple[Leaves, Leaves]:

@@ -1,6 +1,5 @@
 """Read and check a kernel, a bandwidth and bounds."""
 
-import warnings
 from typing import Any
 
 import jax
@@ -13,10 +12,10 @@ from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.data.reading import check_choice
 from jaxdist.nonparametric.bandwidths import RULES
+from jaxdist.nonparametric.coarseness import warn_if_coarse
 from jaxdist.nonparametric.kernels import KERNELS
 from jaxdist.nonparametric.padded import padded_sample
 from jaxdist.nonparametric.samples import Sample, as_floats, is_within, read_sample, with_stand_ins
-from jaxdist.solvers.status import FitWarning
 from jaxdist.special import linalg
 
 
@@ -27,7 +26,7 @@ def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: 
     is_numeric = bandwidth is not None and not isinstance(bandwidth, str)
     numbers = as_numbers(bandwidth, what) if is_numeric else None
     data, weights = read_sample(owner, given, weights, numbers)
-    _warn_if_coarse(owner, given, data, weights)
+    warn_if_coarse(owner, given, data, weights, stacklevel=4)
     if is_numeric:
         return (
             data,
@@ -38,7 +37,7 @@ def read_smoothing(owner: str, data: Any, weights: Any, bandwidth: Any, kernel: 
         return data, weights, None
     check_choice(f"{what} rule", bandwidth, RULES)
     scale, has_worked = _by_rule(bandwidth, kernel, *padded_sample(data, weights))
-    if not is_traced(has_worked) and not has_worked:
+    if not is_traced(has_worked) and not jax.device_get(has_worked):
         raise _rule_error(owner, bandwidth, data, weights)
     return data, weights, scale
 
@@ -86,22 +85,6 @@ def _rule_error(owner: str, rule: str, data: Any, weights: Any) -> ValueError:
     return ValueError(f"{owner}: the bandwidth rule {rule!r} fails, as {cause}. Give a number.")
 
 
-def _warn_if_coarse(owner: str, given: Any, data: Any, weights: Any) -> None:
-    if not isinstance(given, np.ndarray) or given.dtype == data.dtype or is_traced(weights):
-        return
-    # A thousand rows are enough to show that the spread dwarfs the rounding.
-    rows = slice(None, None, len(given) // 1000 + 1)
-    seen = with_stand_ins(given, weights)[rows].astype(float)
-    rounding = abs(seen - seen.astype(data.dtype)).max(0)
-    if np.any(rounding > 1e-3 * np.ptp(seen, axis=0), where=np.ptp(seen, axis=0) > 0):
-        warnings.warn(
-            f"{owner}: {data.dtype} cannot hold the spread of this data, which is far from zero. "
-            "Subtract an offset, or turn on jax_enable_x64.",
-            FitWarning,
-            stacklevel=4,
-        )
-
-
 def read_bounds(bounds: Any, data: Any, weights: Any) -> tuple[Any, Any]:
     """Two arrays with the shape of a point, which are infinite on an open side."""
     if not hasattr(bounds, "__len__") or len(bounds) != 2:
@@ -116,7 +99,9 @@ def read_bounds(bounds: Any, data: Any, weights: Any) -> tuple[Any, Any]:
                 f"KDE: each of the bounds must be a number, or have a point's shape "
                 f"{data.shape[1:]}, but got shape {end.shape}."
             )
-        return (jax.numpy if is_traced(end) else np).broadcast_to(end, data.shape[1:])
+        if is_traced(end):
+            return jax.numpy.broadcast_to(end, data.shape[1:])
+        return np.broadcast_to(jax.device_get(end), data.shape[1:])
 
     low, high = read(bounds[0], -np.inf), read(bounds[1], np.inf)
     if not is_traced((low, high)):

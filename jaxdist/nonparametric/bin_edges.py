@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -45,7 +46,8 @@ def _along(values: Any, weights: Any, bins: Any, span: Any) -> Any:
     if not isinstance(bins, str) and np.ndim(bins):
         edges = as_floats(as_numbers(bins, "Histogram: bins"), values.dtype)
     elif not is_traced((values, weights, span)):
-        edges = _on_host(np.asarray(values), weights, bins, span).astype(values.dtype)
+        values, weights = jax.device_get((values, weights))
+        edges = _on_host(values, weights, bins, span).astype(values.dtype)
     elif isinstance(bins, str):
         raise ValueError(
             f"Histogram: the rule {bins!r} needs concrete data. Under jit, vmap or grad, give "
@@ -58,11 +60,15 @@ def _along(values: Any, weights: Any, bins: Any, span: Any) -> Any:
         margin = jnp.where(low == high, 0.5, 0)
         count = whole_number("bins", bins, 1) or 1
         edges = jnp.linspace(low - margin, high + margin, count + 1, dtype=values.dtype)
+    return checked(edges)
+
+
+def checked(edges: Any) -> Any:
     is_list = edges.ndim == 1 and len(edges) > 1
-    if not is_list or not (is_traced(edges) or _is_rising(np.asarray(edges))):
+    if not is_list or not (is_traced(edges) or _is_rising(jax.device_get(edges))):
         raise ValueError(
             f"Histogram: the edges must be two or more finite numbers that rise in {edges.dtype}, "
-            f"but got {edges}."
+            f"but got {edges}. If the data is far from zero, subtract an offset."
         )
     return edges
 
@@ -72,7 +78,7 @@ def _is_rising(edges: np.ndarray) -> bool:
 
 
 def _on_host(values: np.ndarray, weights: Any, bins: Any, span: Any) -> np.ndarray:
-    values = (values if weights is None else values[np.asarray(weights) > 0]).astype(float)
+    values = (values if weights is None else values[weights > 0]).astype(float)
     if not isinstance(bins, str):
         whole_number("bins", bins, 1)
     elif bins == "fd":  # The one rule that an outlier can drive past any memory.

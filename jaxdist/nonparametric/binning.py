@@ -56,7 +56,7 @@ def linear_bins(positions: Array, weights: Array, sizes: Shape) -> Array:
         shares = (above[:, k] if side else 1 - above[:, k] for k, side in enumerate(sides))
         index = first + int(np.dot(sides, strides[:-1]))
         bins = bins.at[index].add(
-            math.prod(shares, start=weights),
+            math.prod((share.astype(weights.dtype) for share in shares), start=weights),
             mode="promise_in_bounds",
             wrap_negative_indices=False,
         )
@@ -69,6 +69,7 @@ def _kernel_at(kernel: Kernel, scale: Array, cell: Array, periods: Shape) -> Cal
     steps = [(jnp.arange(n, dtype=cell.dtype) + n // 2) % n - n // 2 for n in periods]
 
     def values(moves: Array) -> Array:
+        moves = moves.astype(cell.dtype)
         lines = [(step + moves[k] * len(step)) * cell[k] for k, step in enumerate(steps)]
         axes = jnp.meshgrid(*lines, indexing="ij", sparse=True)
         factors = metric.factors(scale * jnp.ones_like(cell) if scale.ndim == 0 else scale)

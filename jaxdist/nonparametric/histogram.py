@@ -8,16 +8,18 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, is_traced, nan_unless, with_trailing
+from jaxdist.core.arrays import Shape, as_numbers, is_traced, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.segments import Segments
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.supports import Span
-from jaxdist.nonparametric.bin_edges import read_edges
+from jaxdist.nonparametric import coarseness
+from jaxdist.nonparametric.bin_edges import checked, read_edges
 from jaxdist.nonparametric.estimate import Estimate
+from jaxdist.nonparametric.padded import on_device
 from jaxdist.nonparametric.samples import Sample, has_valid_points, read_sample
 from jaxdist.special import linalg
 from jaxdist.special.elementary import complementary_logs, log_or_minus_inf, times_log
@@ -51,12 +53,22 @@ class Histogram(Estimate):
     def __init__(
         self, data: Any, bins: Any = "auto", *, weights: Any = None, range: Any = None
     ) -> None:
-        data, weights = read_sample("Histogram", data, weights)
-        edges = tuple(map(jnp.asarray, read_edges(data, weights, bins, range)))
-        counts = _count(data, weights, edges)
-        if not is_traced(counts) and not counts.any():
+        given = as_numbers(data, "Histogram: data")
+        data, weights = read_sample("Histogram", given, weights)
+        edges = read_edges(data, weights, bins, range)
+        points, axes = data, edges
+        if (exact := coarseness.points_to_recount(given, data, weights, edges)) is not None:
+            axes = jax.device_get(read_edges(exact, weights, bins, range))
+            edges = [checked(axis.astype(data.dtype)) for axis in axes]
+            coarseness.warn_if_stretched(axes, edges)
+            numbers = coarseness.as_bin_numbers(exact, axes)
+            points, axes = jax.tree.map(lambda x: x.astype(data.dtype), numbers)
+        counts = _count(points, weights, on_device(tuple(axes)))
+        if not is_traced(counts) and not jax.device_get(counts.any()):
             raise ValueError("Histogram: no point lies within the bins.")
-        vars(self).update(counts=counts, edges=edges if data.ndim == 2 else edges[0])
+        vars(self).update(
+            counts=counts, edges=on_device(tuple(edges) if data.ndim == 2 else edges[0])
+        )
 
     def replace(self, **changes: Any) -> Self:
         raise self._lacks("replace, as it does not keep its data")
@@ -75,7 +87,9 @@ class Histogram(Estimate):
 
     @property
     def support(self) -> constraints.Constraint:  # type: ignore[override]
-        ends = (jnp.stack([edges[..., end] for edges in self._axes], -1) for end in (0, -1))
+        ends = (
+            jnp.stack([lax.index_in_dim(e, end, -1) for e in self._axes], -1) for end in (0, -1)
+        )
         low, high = (end.reshape(self.batch_shape + self.event_shape) for end in ends)
         each = Span(low, high, has_low=True, has_high=True)
         return constraints.Each(each) if self.event_shape else each

@@ -7,13 +7,12 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, is_traced, nan_unless
-from jaxdist.core.padding import can_pad
+from jaxdist.core.arrays import Shape, checking, is_traced, nan_unless
+from jaxdist.core.padding import can_pad, resized
 from jaxdist.core.parameters import static
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.distributions.composed.mixture import smaller_log_tail
@@ -105,8 +104,9 @@ class KDE(Estimate):
 
     def _check_images(self) -> None:
         if can_pad(self):  # The count ignores the points, so one program serves every length.
-            self = self._with(data=np.asarray(self.data)[:1], weights=np.ones(1, self._dtype))
-        if not is_traced(fits := self._has_few_images()) and not fits:
+            point = resized(self.data, 0, 1)
+            self = self._with(data=point, weights=equal_weights(point))
+        if not is_traced(fits := self._has_few_images()) and not jax.device_get(fits):
             raise ValueError(
                 f"KDE: reflecting at these bounds takes more than {MAX_IMAGES:,} mirror images. "
                 "Use a smaller bandwidth, or bound fewer axes."
@@ -119,8 +119,9 @@ class KDE(Estimate):
         for name in changes.keys() - kept.keys():
             raise ValueError(f"KDE has no parameter {name!r}. Use one of: {', '.join(kept)}.")
         if "data" in changes and len(changes["data"]) != len(self.data):
-            weights = on_host(self.weights)
-            kept["weights"] = None if (weights == weights[0]).all() else self.weights
+            with checking():
+                weights = on_host(self.weights)
+                kept["weights"] = None if (weights == weights[0]).all() else self.weights
         return type(self)(**kept | changes)
 
     def _with(self, **leaves: Any) -> Self:
@@ -244,9 +245,9 @@ class KDE(Estimate):
         axes, density, coarseness = _grid(
             binning.read_sizes(size, math.prod(self.event_shape)), padded_law(self)
         )
-        if not is_traced(coarseness) and float(coarseness) > 1:
+        if not is_traced(coarseness) and (coarseness := jax.device_get(coarseness)) > 1:
             warnings.warn(
-                f"KDE.grid: the nodes are {float(coarseness):.3g} of the kernel's standard "
+                f"KDE.grid: the nodes are {coarseness:.3g} of the kernel's standard "
                 "deviations apart, so the density is blurred. Use more nodes, or log_prob.",
                 FitWarning,
                 stacklevel=2,

@@ -12,11 +12,13 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import as_numbers, is_traced, nan_unless, pickles_portably
+from jaxdist.core.limits import MAX_INDEX, check_size
 from jaxdist.core.parameters import check_value
 from jaxdist.core.sharding import REPLICATED, jit_on_any_mesh, leading_spec
-from jaxdist.data.reading import check_choice, whole_number
+from jaxdist.data.reading import check_choice, read_count, whole_number
 from jaxdist.nonparametric import arguments, climbing, metric, seeding
 from jaxdist.nonparametric.kernels import KERNELS
+from jaxdist.nonparametric.padded import on_device
 from jaxdist.nonparametric.samples import Sample, as_floats, has_valid_points, read_queries
 from jaxdist.nonparametric.sums import nearest
 from jaxdist.solvers.status import FitWarning
@@ -93,18 +95,20 @@ def mean_shift(
             "kernel='epanechnikov'."
         )
     data, weights, scale = arguments.read_smoothing("mean_shift", data, weights, bandwidth, kernel)
-    max_clusters = whole_number("max_clusters", max_clusters, 1)
+    max_clusters = read_count("max_clusters", max_clusters)
     tol = as_floats(climbing.default_tolerance(data.dtype) if tol is None else tol, data.dtype)
     check_value("mean_shift: tol", constraints.nonnegative, tol)
-    limits = np.int32(whole_number("max_steps", max_steps, 1) or climbing.MAX_STEPS), tol
+    max_steps = whole_number("max_steps", max_steps, 1) or climbing.MAX_STEPS
+    check_size("max_steps", max_steps, MAX_INDEX)
+    limits = on_device((np.int32(max_steps), tol))
     if scale is None:
         scale = seeding.estimate_bandwidth(kernel, data, weights)
-        if not is_traced(scale) and not scale > 0:
+        if not is_traced(scale) and not jax.device_get(scale) > 0:
             raise ValueError(
                 "mean_shift: the estimated bandwidth is 0, as the data has no spread or most "
                 "points are repeated many times. Give a positive one."
             )
-    seeds = _read_seeds(seeds, data)
+    scale, seeds = on_device(scale), _read_seeds(seeds, data)
     is_binned, points_climb = isinstance(seeds, str), seeds is None
     modes = _find_modes(
         kernel, is_binned, data, weights, scale, None if is_binned else seeds, limits
@@ -113,7 +117,7 @@ def mean_shift(
         raise ValueError("mean_shift needs max_clusters under jit, vmap or grad, to fix the shape.")
     if not is_traced(modes):
         _report(modes, max_clusters)
-    size = max_clusters or int(modes.count)
+    size = max_clusters or int(jax.device_get(modes.count))
     return _assemble(kernel, size, points_climb, data, weights, scale, modes, limits)
 
 
@@ -142,7 +146,7 @@ class _Modes:
 
 
 def _report(modes: _Modes, max_clusters: int | None) -> None:
-    count, moving, faults = int(modes.count), int(modes.num_moving), []
+    count, moving, faults = *map(int, jax.device_get((modes.count, modes.num_moving))), []
     if count == 0:
         raise ValueError(
             "mean_shift: no seed is within reach of a point. Use other seeds or a larger bandwidth."
@@ -162,7 +166,8 @@ def _merge(scale: Array, ends: Array, heights: Array) -> tuple[Array, Array]:
         heights, rows, count = state
         best = heights.argmax().astype(jnp.int32)
         # Indexing would gather sharded ends.
-        end = jnp.where(jnp.arange(len(ends))[:, None] == best, ends, 0).sum(0, keepdims=True)
+        is_best = jnp.arange(len(ends), dtype=best.dtype) == best
+        end = jnp.where(is_best[:, None], ends, 0).sum(0, keepdims=True)
         is_apart = (metric.whiten(scale, ends - end) ** 2).sum(1) > 1
         return jnp.where(is_apart, heights, -jnp.inf), rows.at[count].set(best), count + 1
 
@@ -200,7 +205,7 @@ def _find_modes(
 
 
 def _label(centres: Array, count: Array, scale: Array, x: Array, has_climbed: bool) -> Array:
-    is_used = jnp.arange(len(centres)) < count
+    is_used = jnp.arange(len(centres), dtype=jnp.int32) < count
     centres = jnp.where(is_used[:, None], centres, 0)
     squares, labels = nearest(centres, is_used.astype(x.dtype), scale, x, 1)
     is_left_out = has_climbed & (count > len(centres)) & (squares > 1)
@@ -226,8 +231,9 @@ def _assemble(
     limits: Any,
 ) -> MeanShiftResult:
     sample = Sample.of(data, weights)
-    (origin, cloud), is_used = climbing.near_zero(sample, scale), jnp.arange(size) < modes.count
-    centres = modes.ends[modes.rows[jnp.where(is_used, jnp.arange(size), 0)]]
+    (origin, cloud), rows = climbing.near_zero(sample, scale), jnp.arange(size, dtype=jnp.int32)
+    is_used = rows < modes.count
+    centres = modes.ends[modes.rows[jnp.where(is_used, rows, 0)]]
     points = modes.ends if points_climb else sample.points - origin[None]
     labels = _label(centres, modes.count, scale, points, points_climb)
     centres = nan_unless(is_used, climbing.as_modes(KERNELS[kernel], cloud, centres) + origin[None])

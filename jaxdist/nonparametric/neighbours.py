@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core.arrays import pickles_portably
+from jaxdist.core.arrays import as_numbers, pickles_portably
 from jaxdist.core.sharding import jit_on_any_mesh, leading_spec
 from jaxdist.data.reading import whole_number
+from jaxdist.nonparametric.coarseness import warn_if_coarse
 from jaxdist.nonparametric.kernels import log_sphere_area
 from jaxdist.nonparametric.samples import read_queries, read_sample
 from jaxdist.nonparametric.sums import nearest
@@ -38,7 +39,10 @@ class KNNDensity:
     """
 
     def __init__(self, data: Any, k: int) -> None:
-        self.data = jnp.asarray(read_sample("KNNDensity", data, None)[0])
+        given = as_numbers(data, "KNNDensity: data")
+        data, _ = read_sample("KNNDensity", given, None)
+        warn_if_coarse("KNNDensity", given, data, None, stacklevel=3)
+        self.data = jnp.asarray(data)
         self.k = whole_number("k", k, 1) or 0
         if not 0 < self.k <= len(self.data):
             raise ValueError(f"k must be from 1 to the {len(self.data):,} points, but got {k}.")

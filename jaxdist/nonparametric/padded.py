@@ -20,13 +20,14 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def on_host(tree: Any) -> Any:
     """NumPy's view of small arrays, which can be checked without compiling. Others stay."""
-    return jax.tree.map(np.asarray, tree) if can_pad(tree) else tree
+    return jax.tree.map(np.asarray, jax.device_get(tree)) if can_pad(tree) else tree
 
 
 def on_device(tree: Any) -> Any:
     """Like `jnp.asarray` for each leaf, which would compile a program for each shape."""
     if not can_pad(tree):
-        return jax.tree.map(jnp.asarray, tree)
+        with jax.transfer_guard_host_to_device("allow"):
+            return jax.tree.map(jnp.asarray, tree)
     # Copied, since the CPU device may share the memory of an array that the caller then changes.
     return jax.tree.map(lambda x: x if isinstance(x, Array) else jax.device_put(np.array(x)), tree)
 
@@ -35,7 +36,8 @@ def equal_weights(data: Any) -> Any:
     if can_pad(data):
         return placed_like(data, np.ones(len(data), data.dtype))
     # Made from a column, so that they are sharded as the points are.
-    return jnp.ones_like(data if data.ndim == 1 else data[:, 0])
+    with jax.transfer_guard_host_to_device("allow"):
+        return jnp.ones_like(data if data.ndim == 1 else data[:, 0])
 
 
 def padded_sample(data: Any, weights: Any) -> tuple[Any, Any]:
@@ -44,7 +46,7 @@ def padded_sample(data: Any, weights: Any) -> tuple[Any, Any]:
         return data, weights
     length = padded_length(len(data))
     longer = np.zeros(length, data.dtype if weights is None else weights.dtype)
-    longer[: len(data)] = 1 if weights is None else np.asarray(weights)
+    longer[: len(data)] = 1 if weights is None else jax.device_get(weights)
     return resized(data, 0, length), placed_like(data if weights is None else weights, longer)
 
 
@@ -84,7 +86,7 @@ def pads_queries(method: Method) -> Method:
         if split < 1 or shape[split:] != self.event_shape:
             return method(law, x)
         # The type is chosen first, as the host would forget that an array's type is weak.
-        rows = cast_on_host(np.asarray(x), float_dtype([x, *jax.tree.leaves(self)]))
+        rows = cast_on_host(on_host(x), float_dtype([x, *jax.tree.leaves(self)]))
         values = method(law, placed_like(x, resized(rows, 0, padded_length(shape[0]))))
         # Inside `jit` even constants give a traced result.
         return resized(values, 0, shape[0]) if can_pad(values) else values[: shape[0]]

@@ -45,12 +45,12 @@ class Box(NamedTuple):
         """How many copies of the box lie within `reach` of it, below and above."""
         further = jnp.where(self.is_closed, jnp.minimum(reach / self.width, MAX_IMAGES), 0)
         count = 1 + jnp.nan_to_num(further).astype(jnp.int32)
-        return count * self.has_low, count * self.has_high
+        return jnp.where(self.has_low, count, 0), jnp.where(self.has_high, count, 0)
 
     def image(self, copy: Array, x: Array) -> Array:
         """Where the rows of `x` lie in the copy with these numbers. The box itself is copy 0."""
         is_mirrored, wall = copy % 2 == 1, jnp.where(copy > 0, self.high, self.low)
-        shift = (copy - jnp.sign(copy) * is_mirrored).astype(x.dtype) * self.width
+        shift = jnp.where(is_mirrored, copy - jnp.sign(copy), copy).astype(x.dtype) * self.width
         return jnp.where(is_mirrored[None], wall[None] + (wall[None] - x), x) + shift[None]
 
     def fold(self, x: Array) -> Array:
@@ -64,7 +64,7 @@ class Box(NamedTuple):
 
 
 def num_images(below: Array, above: Array) -> Array:
-    return (1.0 + below + above).prod()
+    return (1 + below + above).astype(float).prod()
 
 
 def over_images(step: Callable[[Any, Array], Any], state: Any, below: Array, above: Array) -> Any:
@@ -78,7 +78,7 @@ def over_images(step: Callable[[Any, Array], Any], state: Any, below: Array, abo
 
     def loop(body: Callable[[Any, Array], Any], stride: int) -> Callable[[Any, Any], Any]:
         def if_needed(state: Any, index: Array) -> tuple[Any, None]:
-            is_needed = index < num_images(below, above)
+            is_needed = index.astype(float) < num_images(below, above)
             new = lax.cond(in_any_member(is_needed), body, lambda state, _: state, state, index)
             return jax.tree.map(lambda a, b: jnp.where(is_needed, a, b), new, state), None
 

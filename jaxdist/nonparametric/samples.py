@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, float_dtype, is_traced
+from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, checking, float_dtype, is_traced
 from jaxdist.core.observations import Observations
 from jaxdist.core.padding import can_pad, placed_like
 from jaxdist.core.parameters import check_value
@@ -35,7 +35,7 @@ def read_sample(owner: str, data: Any, weights: Any, *others: Any) -> tuple[Any,
         if weights.shape != shape[:1]:
             raise ValueError(f"{owner}: weights must have shape {shape[:1]}, not {weights.shape}.")
         check_value(f"{owner}: weights", constraints.nonnegative, on_host(weights))
-        with jax.ensure_compile_time_eval():
+        with checking():
             if not is_traced(weights) and not on_host(weights).any():
                 raise ValueError(f"{owner}: the weights are all zero.")
     largest = np.full(shape[1:], np.finfo(dtype).max)
@@ -55,14 +55,14 @@ _is_within_on_device = jit_on_any_mesh()(_is_within)
 def is_within(data: Any, weights: Any, low: Any, high: Any) -> bool:
     """Whether every point of some weight is in a box. Large data is checked where it lies."""
     data, weights, low, high = on_host((data, weights, low, high))
-    with jax.ensure_compile_time_eval():
+    with checking():
         check = _is_within_on_device if isinstance(data, jax.Array) else _is_within
         return bool(check(data, weights, low, high))
 
 
 def as_floats(value: Any, dtype: np.dtype) -> Any:
     """Constants stay concrete inside `jit`, so that they can be checked."""
-    with jax.ensure_compile_time_eval():
+    with checking():
         value = cast_on_host(value, dtype)
         if value.dtype == dtype:
             return value
@@ -73,12 +73,10 @@ def as_floats(value: Any, dtype: np.dtype) -> Any:
 
 def with_stand_ins(data: Any, weights: Any) -> np.ndarray:
     """Concrete data, with a point that counts in place of each of weight zero."""
-    data = np.asarray(data)
+    data, weights = jax.device_get((data, weights))
     if weights is None:
         return data
-    return np.where(
-        np.asarray(weights) > 0, data.T, data[np.argmax(np.asarray(weights))][..., None]
-    ).T
+    return np.where(weights > 0, data.T, data[weights.argmax()][..., None]).T
 
 
 def has_valid_points(data: Array, weights: Array) -> Array:
@@ -128,7 +126,7 @@ class Sample(NamedTuple):
         running = jnp.cumsum(jax.lax.stop_gradient(self.weights))
         whole = jnp.where(self.weights > 0, running, 0).max()  # Padding could round the last.
         index = jnp.minimum(jnp.searchsorted(running, levels * whole), len(running) - 1)
-        return jnp.where(self.weights[index] > 0, index, self.weights.argmax())
+        return jnp.where(self.weights[index] > 0, index, self.weights.argmax().astype(index.dtype))
 
 
 def read_queries(what: str, x: Any, event_shape: Shape, dtype: np.dtype) -> Any:

@@ -40,7 +40,7 @@ def _exp_above(level: Array | None, logs: Array) -> Array:
 def _weights(pairs: Pairs, skipped: Array | None) -> Array:
     if skipped is None:
         return pairs.weights
-    return jnp.where(pairs.indices == skipped[None], 0, pairs.weights)
+    return jnp.where(pairs.indices == skipped[None].astype(pairs.indices.dtype), 0, pairs.weights)
 
 
 def _just_below(level: Array) -> Array:

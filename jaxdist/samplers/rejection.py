@@ -22,6 +22,8 @@ from jaxdist.special.platform import by_platform
 _LANES = {"cpu": 16_000, "accelerator": 2**20}
 # Every proposal is accepted more than half of the time, so only a fault can reach this bound.
 _MAX_ATTEMPTS = 100
+# Positions are 32-bit indices.
+_MAX_ELEMENTS = 2**31 - 1
 
 # From positions, attempt numbers and parameters, to candidates with the rejected ones marked.
 _Attempt = Callable[[Array, Array, Sequence[Array]], Array]
@@ -42,6 +44,10 @@ def rejection_sample(
     seed = jax.random.bits(key, (2,), jnp.uint32)
     parameters = lax.stop_gradient(parameters)
     first = parameters[0]
+    if first.size > _MAX_ELEMENTS:
+        raise ValueError(
+            f"The number of values to draw is {first.size:,}, but the limit is {_MAX_ELEMENTS:,}."
+        )
 
     def attempt(at: Array, number: Array, values: Sequence[Array]) -> Array:
         candidate, accepted = propose(random_words(seed, at, number, first.dtype), *values)

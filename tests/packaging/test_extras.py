@@ -11,7 +11,8 @@ import pytest
 import jaxdist as jd
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 NEWLY_IMPORTED = """
 import sys
 import jax.scipy.special, numpy, optax, tqdm.auto
@@ -58,3 +59,14 @@ def test_to_frame_without_pandas(monkeypatch):
     hide(monkeypatch, "pandas")
     with pytest.raises(ImportError, match=r"pip install .*\[pandas\]"):
         jd.fit(jd.Exponential, VALUES).to_frame()
+
+
+def test_ci_holds_what_users_install_to_its_lowest_version():
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "tools/lowest_versions.py"], text=True
+    )
+    for_users = [EXTRAS[name] for name in EXTRAS.keys() - {"bench", "demo", "dev", "docs"}]
+    declared = {
+        re.sub(r"\[.*\]", "", r) for rs in (PROJECT["dependencies"], *for_users) for r in rs
+    }
+    assert {pin.replace("==", ">=") for pin in printed.split()} == declared

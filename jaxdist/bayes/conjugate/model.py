@@ -124,10 +124,15 @@ class ConjugateModel:
         members.joint_shape(
             model=model.batch_shape, data=layout.batch_shape, discount=discount.shape
         )
-        model, is_invalid, lacks_labels = _update(*call.padded(), model, discount)
+        with jax.transfer_guard_host_to_device("allow"):  # The length and codes start on the host.
+            model, is_invalid, lacks_labels = _update(*call.padded(), model, discount)
         labels.check_labelled(lacks_labels)
         diagnosis.warn_if_coarse(call)
-        if not layout.batch_shape and not is_traced(is_invalid) and np.asarray(is_invalid).all():
+        if (
+            not layout.batch_shape
+            and not is_traced(is_invalid)
+            and jax.device_get(is_invalid).all()
+        ):
             fault = inputs.first_fault(self._fixed, call)
             raise ValueError(f"Cannot update with {self.family.__name__} data: {fault}")
         if is_named:

@@ -8,7 +8,7 @@ from jax.scipy.special import ndtr
 
 from jaxdist.bijectors.roots import as_root
 from jaxdist.core import constraints, quantiles
-from jaxdist.core.arrays import Shape, is_traced, with_trailing
+from jaxdist.core.arrays import Shape, checking, is_traced, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.methods import summary
 from jaxdist.core.parameters import parameter, part
@@ -63,7 +63,7 @@ class Truncated(Distribution):
         super()._check_requirements()
         # Classes can be empty. This is no requirement, since every method would then compile it.
         if self.base._has_categories and not is_traced(self):
-            with jax.ensure_compile_time_eval():
+            with checking():
                 if (self.log_mass() == -jnp.inf).any():
                     raise ValueError(f"Truncated: {_NEEDS_MASS}, but got {self}.")
 
