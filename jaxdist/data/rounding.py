@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxdist.core.arrays import is_traced
+from jaxdist.core.arrays import checking, is_traced
 from jaxdist.core.padding import can_pad
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.data.censored import Censored
@@ -36,9 +36,11 @@ def unrounded(values: Any, axis: int | None = None) -> np.ndarray | None:
         return None
     if values.dtype.kind not in "iu" or values.dtype.itemsize < 4 or not values.size:
         return None
-    with jax.ensure_compile_time_eval():
-        is_wanted = can_pad(values) or jax.device_get(_has_large(axis, values))
-    return jax.device_get(values) if is_wanted else None
+    if can_pad(values):  # Then the host needs no program for each length.
+        values = jax.device_get(values)
+        return values if values.max() >= _LARGE or values.min() <= -_LARGE else None
+    with checking():
+        return jax.device_get(values) if _has_large(axis, values) else None
 
 
 def _finite_bound(bounds: Censored) -> Any:
