@@ -6,6 +6,8 @@ import gc
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import jax
+
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.programs.kernels import in_few_kernels
 
@@ -37,12 +39,16 @@ def compiled_verb(num_static: int) -> Callable[[Callable[..., Result]], Callable
         @functools.lru_cache(_MAX_PROGRAMS)
         def program(*static: Any) -> Callable[..., Result]:
             def run(*traced: Any) -> Result:
-                with _without_collections():
-                    return in_few_kernels(functools.partial(function, *static), *traced)
+                return in_few_kernels(functools.partial(function, *static), *traced)
 
             run.__name__ = function.__name__
             return jit_on_any_mesh()(run)
 
-        return lambda *arguments: program(*arguments[:num_static])(*arguments[num_static:])
+        def call(*arguments: Any) -> Result:
+            # A padded length and the groups' codes start on the host.
+            with jax.transfer_guard_host_to_device("allow"), _without_collections():
+                return program(*arguments[:num_static])(*arguments[num_static:])
+
+        return call
 
     return decorate

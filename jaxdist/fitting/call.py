@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from jaxdist.core import limits
 from jaxdist.data import labels, rounding
 from jaxdist.data.layout import Layout
 from jaxdist.data.reading import read_count, read_data, whole_number
@@ -93,4 +94,5 @@ def read_settings(optimizer: Any, max_steps: Any, tol: Any, stderr: Any = False)
     if tol is not None and not float(tol) >= 0:
         raise ValueError(f"tol must be zero or more, but got {tol!r}.")
     max_steps = whole_number("max_steps", max_steps, 0)
+    limits.check_size("max_steps", max_steps or 0, limits.MAX_INDEX)
     return Settings(optimizer, max_steps, tol and float(tol), bool(stderr))

@@ -199,7 +199,10 @@ class InColumns(Graph):
         return np.broadcast_to(np.expand_dims(table, added), _table_shape(shape))
 
     def _reduce(self, node: Node, axes: Sequence[int], join: Any, reduce: Any) -> np.ndarray:
-        table, long = np.moveaxis(self._apart(node), axes, range(len(axes))), _long_axes(node.aval.shape)
+        table, long = (
+            np.moveaxis(self._apart(node), axes, range(len(axes))),
+            _long_axes(node.aval.shape),
+        )
         lines = table.reshape(math.prod(table.shape[: len(axes)]), -1).T
         joined = [functools.reduce(lambda *two: self._plainly(join, two)[0], x) for x in lines]
         own = tuple(long.index(axis) for axis in axes if axis in long)

@@ -124,8 +124,7 @@ class ConjugateModel:
         members.joint_shape(
             model=model.batch_shape, data=layout.batch_shape, discount=discount.shape
         )
-        with jax.transfer_guard_host_to_device("allow"):  # The length and codes start on the host.
-            model, is_invalid, lacks_labels = _update(*call.padded(), model, discount)
+        model, is_invalid, lacks_labels = _update(*call.padded(), model, discount)
         labels.check_labelled(lacks_labels)
         diagnosis.warn_if_coarse(call)
         if (

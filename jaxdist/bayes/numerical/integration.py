@@ -10,6 +10,7 @@ from jaxdist.bayes.numerical.approximations import Gaussian, Quadrature
 from jaxdist.bayes.numerical.density import LogDensity, is_always_precise, log_density, rise
 from jaxdist.bayes.numerical.grid import DEFAULT_NODES, fit_grid
 from jaxdist.bayes.numerical.space import Space
+from jaxdist.core import limits
 from jaxdist.core.arrays import select
 from jaxdist.core.statistics import Statistics
 from jaxdist.models import validity
@@ -81,6 +82,9 @@ def integrate(num_nodes: int | None, problem: Problem) -> Integral:
             return rise(steady, mode, height, theta)
 
         is_wanted, num_nodes = has_estimate(status), num_nodes or DEFAULT_NODES[chart.size]
+        limits.check_size(
+            "The number of nodes", len(mode) * num_nodes**chart.size, limits.max_values()
+        )
         grid = fit_grid(relative, mode, factor, is_wanted, num_nodes, cost)
         heights = grid.heights(relative, cost)
         log_masses = grid.with_derivatives(grid.log_masses(heights), density, cost)

@@ -19,7 +19,7 @@ from jaxdist.data.arrangement import to_batch
 from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
 from jaxdist.data.reading import whole_number
-from jaxdist.fitting import diagnosis
+from jaxdist.fitting import diagnosis, faults
 from jaxdist.fitting.call import Call, read_call
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
@@ -99,7 +99,7 @@ def _report(statuses: np.ndarray, call: Call) -> None:
     counts = count_statuses(statuses)
     remedies = " ".join(text for status, text in _REMEDIES.items() if status in counts)
     if not statuses.shape and statuses > Status.MAX_STEPS:
-        cause = remedies or diagnosis.first_fault(call)
+        cause = (faults.of_functions(call) or remedies) if remedies else diagnosis.first_fault(call)
         raise ValueError(f"No posterior for {layout.name} ({Status(int(statuses)).name}): {cause}")
     if failed := np.count_nonzero(statuses):
         summary = f"{failed:,} of {statuses.size:,} {layout.name} posteriors did not converge"

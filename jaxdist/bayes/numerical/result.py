@@ -15,6 +15,7 @@ from jax.flatten_util import ravel_pytree
 from jaxdist.bayes import members
 from jaxdist.bayes.numerical.approximations import Quadrature
 from jaxdist.bayes.numerical.space import Space
+from jaxdist.core import limits
 from jaxdist.core.arrays import Shape, as_shape, is_traced, nan_unless, pickles_portably
 from jaxdist.data.labels import Labels
 from jaxdist.fitting.result import check_level
@@ -71,6 +72,8 @@ class Posterior:
 
     def sample(self, key: Array, shape: int | Iterable[int] = ()) -> Any:
         """Joint draws, laid out as `mean` with `shape` in front."""
+        size = math.prod(as_shape(shape)) * sum(x.size for x in jax.tree.leaves(self.mean))
+        limits.check_size("The number of values drawn", size, limits.max_values())
         return _sample(self, key, as_shape(shape))
 
     def __repr__(self) -> str:
