@@ -142,6 +142,23 @@ def first_that_holds(*cases: tuple[Any, Any], otherwise: Any) -> Array:
     return otherwise
 
 
+def first_largest(scores: Array) -> Array:
+    """Mark one entry along the last axis. Unlike an index, a mark fuses with what it picks."""
+    places = jax.lax.broadcasted_iota(jnp.int32, scores.shape, scores.ndim - 1)
+    is_top = scores == scores.max(-1, keepdims=True)
+    return places == jnp.where(is_top, places, scores.shape[-1] - 1).min(-1, keepdims=True)
+
+
+def the_marked(marks: Array, tree: Any) -> Any:
+    """Of leaves that lead with the axes of `marks`, the one marked entry along the last of them."""
+
+    def pick(x: Array) -> Array:
+        x = select(marks, x, np.zeros((), x.dtype))
+        return x.any(marks.ndim - 1) if x.dtype == bool else x.sum(marks.ndim - 1, x.dtype)
+
+    return jax.tree.map(pick, tree)
+
+
 def nan_unless(condition: Array, tree: Any) -> Any:
     return select(condition, tree, jax.tree.map(lambda _: jnp.nan, tree))
 

@@ -15,6 +15,7 @@ from jaxdist.distributions.composed.truncated import Truncated
 from jaxdist.inference.distances import distance
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
+from jaxdist.samplers.variates import split_key
 from jaxdist.solvers.implicit import solve_block
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.solution import Solution
@@ -74,7 +75,7 @@ def bootstrap_test(
         distances = jnp.where(solution.status <= Status.BOUNDARY, distances, jnp.nan)
         return select(is_first, own[0].leaves, fitted), (own, distances)
 
-    turns = jnp.arange(num_batches + 1) == 0, jax.random.split(key, num_batches + 1)
+    turns = jnp.arange(num_batches + 1) == 0, split_key(key, num_batches + 1)
     own, simulated = jax.lax.scan(refit, {name: neutral[name] for name in problem.free}, turns)[1]
     solution, observed = jax.tree.map(lambda x: x[0], own)
     simulated = simulated[1:].reshape(-1, shape[1])[:count]

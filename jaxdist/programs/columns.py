@@ -7,14 +7,14 @@ as that of the data sets, and without any it is a scalar.
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from jaxdist.programs.graph import ELEMENTWISE, Graph, Node
+from jaxdist.programs.graph import Graph, Node, is_elementwise
 
 Shape = tuple[int, ...]
 
@@ -32,13 +32,34 @@ def _long_axes(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size > _MAX_LENGTH]
 
 
+@functools.lru_cache(1024)
 def _column_shape(shape: Shape) -> Shape:
     return tuple(size for size in shape if size > _MAX_LENGTH)
 
 
+@functools.lru_cache(1024)
 def _table_shape(shape: Shape) -> Shape:
     """The shape of the NumPy array that holds the columns."""
     return tuple(1 if size > _MAX_LENGTH else size for size in shape)
+
+
+@functools.lru_cache(1024)
+def _column_type(aval: Any) -> Any:
+    return aval.update(shape=_column_shape(aval.shape))
+
+
+@functools.lru_cache(1024)
+def _is_small(aval: Any, max_size: int, max_columns: int = 4 * _MAX_COLUMNS) -> bool:
+    if not isinstance(getattr(aval, "dtype", None), np.dtype) or not aval.size:
+        return False
+    size = math.prod(_column_shape(aval.shape))
+    return size <= max_size and aval.size <= max_columns * size
+
+
+def part_types(aval: Any, is_apart: bool) -> list[Any]:
+    if not is_apart:
+        return [aval]
+    return [_column_type(aval)] * math.prod(_table_shape(aval.shape))
 
 
 def _slice(x: np.ndarray, start_indices: Any, limit_indices: Any, strides: Any) -> np.ndarray:
@@ -57,7 +78,7 @@ _MOVES: dict[str, Callable[..., Any]] = {
     "unstack": lambda x, axis: [x.take([i], axis).squeeze(axis) for i in range(x.shape[axis])],
     "stop_gradient": lambda x: x,
 }
-_KNOWN = {*ELEMENTWISE, *_MOVES, *_REDUCTIONS, "broadcast_in_dim", "transpose", "iota"}
+_KNOWN = {*_MOVES, *_REDUCTIONS, "broadcast_in_dim", "transpose", "iota"}
 
 
 @functools.lru_cache(1024)
@@ -115,6 +136,8 @@ class InColumns(Graph):
         self._tables: dict[Node, np.ndarray] = {}
         self._unmade: set[Node] = set()  # Arrays that so far exist only as their columns.
         self._is_inside = False
+        # By each loop's first result, which of its arguments it gets in columns.
+        self.loops: dict[Node, list[bool]] = {}
         self.num_repeats = 0  # The elementwise steps that writing out has added.
 
     def _plainly(self, function: Any, inputs: Sequence[Node], **options: Any) -> list[Node]:
@@ -155,18 +178,36 @@ class InColumns(Graph):
         self._tables[node] = table
         return node
 
-    def _is_small(self, aval: Any, max_columns: int = 4 * _MAX_COLUMNS) -> bool:
-        if not isinstance(getattr(aval, "dtype", None), np.dtype) or not aval.size:
-            return False
-        size = math.prod(_column_shape(aval.shape))
-        return size <= self._max_size and aval.size <= max_columns * size
+    def parts(self, node: Node, is_apart: bool) -> list[Node]:
+        """The arrays that carry a node into or out of a loop's body."""
+        return list(self._apart(node).flat) if is_apart else [self.whole(node)]
+
+    def joined(self, parts: Iterator[Node], aval: Any, is_apart: bool) -> Node:
+        """The inverse of `parts`, which takes as many as it needs."""
+        if not is_apart:
+            return next(parts)
+        shape = _table_shape(aval.shape)
+        columns = [next(parts) for _ in range(math.prod(shape))]
+        return self._array(np.array(columns, object).reshape(shape), aval)
+
+    def _loop(self, equation: Any, inputs: list[Node], avals: list[Any]) -> list[Node]:
+        """A loop carries columns, or each round would put them together and take them apart."""
+        carried = [_is_small(aval, self._max_size, _MAX_COLUMNS) for aval in avals]
+        apart = [node in self._unmade for node in inputs[: -len(avals)]] + carried
+        parts = list(map(self.parts, inputs, apart))
+        types = [part.aval for own in parts[-len(avals) :] for part in own]
+        made = super().apply(equation, [part for own in parts for part in own], types)
+        self.loops[made[0]] = apart
+        rest = iter(made)
+        return [self.joined(rest, *own) for own in zip(avals, carried, strict=True)]
 
     def _can_write_out(self, equation: Any, avals: list[Any]) -> bool:
         name, shapes = equation.primitive.name, [getattr(aval, "shape", ()) for aval in avals]
-        if name not in _KNOWN or all(shape == _column_shape(shape) for shape in shapes):
+        is_known = name in _KNOWN or is_elementwise(equation)
+        if not is_known or all(shape == _column_shape(shape) for shape in shapes):
             return False
         is_movable = name not in _MOVES or _keeps_long_axes(equation, shapes)
-        return is_movable and all(map(self._is_small, avals))
+        return is_movable and all(_is_small(aval, self._max_size) for aval in avals)
 
     def apply(self, equation: Any, inputs: list[Node], avals: Any = None) -> list[Node]:
         if self._is_inside:
@@ -178,8 +219,10 @@ class InColumns(Graph):
             numbers = equation.params["dimension_numbers"]
             size = math.prod(every[0].shape[axis] for axis in numbers[0][0]) * every[2].size
             is_short = size <= 4 * _MAX_COLUMNS * math.prod(_column_shape(every[0].shape))
-            if is_short and all(self._is_small(aval, _MAX_COLUMNS) for aval in every):
+            if is_short and all(_is_small(aval, self._max_size, _MAX_COLUMNS) for aval in every):
                 return self.call(_traced(_product_and_sum, *every[:2], numbers=numbers), inputs)
+        if name == "while" and avals:
+            return self._loop(equation, inputs, avals)
         if not self._can_write_out(equation, every):
             return super().apply(equation, list(map(self.whole, inputs)))
         if name in _MOVES:
@@ -195,6 +238,8 @@ class InColumns(Graph):
         if len(kept) < len(long):
             options = {"shape": _column_shape(shape), "broadcast_dimensions": kept}
             table = self._each(lax.broadcast_in_dim, table, **options)
+        if table.size == 1:
+            return np.full(_table_shape(shape), table.item(), object)
         added = tuple(axis for axis in range(len(shape)) if axis not in axes)
         return np.broadcast_to(np.expand_dims(table, added), _table_shape(shape))
 
@@ -229,15 +274,17 @@ class InColumns(Graph):
         if name == "iota":
             indices = np.indices(table, aval.dtype)[params["dimension"]]
             return np.array([self._filled(np.asarray(i), shape) for i in indices.flat], object)
-        # Elementwise steps take scalars as they are.
-        parts = [
-            self._broadcast(node, shape, range(len(shape)))
-            if _column_shape(node.aval.shape)
-            else np.broadcast_to(self._apart(node), table)
-            for node in inputs
-        ]
-        column_aval = [aval.update(shape=_column_shape(shape))]
-        rows = zip(*(part.flat for part in parts), strict=True)
-        made = [Graph.apply(self, equation, list(own), column_aval)[0] for own in rows]
+        parts, types = [self._operands(node, shape) for node in inputs], [_column_type(aval)]
+        made = [Graph.apply(self, equation, [*own], types)[0] for own in zip(*parts, strict=True)]
         self.num_repeats += len(set(made)) - 1
         return np.array(made, object)
+
+    def _operands(self, node: Node, shape: Shape) -> Iterable[Node]:
+        """For each column of an elementwise result. Such a step takes a scalar as it is."""
+        own = node.aval.shape
+        if own == shape:
+            return self._apart(node).flat
+        if not own:
+            return [node] * math.prod(_table_shape(shape))
+        shape = shape if _column_shape(own) else _table_shape(shape)
+        return self._broadcast(node, shape, range(len(shape))).flat

@@ -20,12 +20,18 @@ COSTLY = {
     *("div", "rem", "pow", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "logistic"),
     *("sin", "cos", "tanh", "sinh", "cosh", "asinh", "erf", "erfc", "lgamma"),
 }
-ELEMENTWISE = COSTLY | {
+_ELEMENTWISE = COSTLY | {
     *("add", "add_any", "sub", "mul", "neg", "abs", "sign", "max", "min", "floor", "ceil"),
     *("square", "integer_pow", "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "xor"),
     *("is_finite", "select_n", "convert_element_type", "shift_left", "shift_right_logical"),
-    *("clamp", "nextafter", "round"),
+    *("clamp", "nextafter", "round", "shift_right_arithmetic"),
 }
+
+
+def is_elementwise(equation: Any) -> bool:
+    if equation.primitive.name == "bitcast_convert_type":
+        return equation.invars[0].aval.shape == equation.outvars[0].aval.shape
+    return equation.primitive.name in _ELEMENTWISE
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -101,10 +107,6 @@ class Graph:
                     outputs[0].constant = inputs[0].constant.astype(outputs[0].aval.dtype)
             self._steps[key] = Step(equation, inputs, outputs)
         return self._steps[key].outputs
-
-    def whole(self, node: Node) -> Node:
-        """A node that some step makes, or that is given."""
-        return node
 
     def steps_to(self, wanted: Sequence[Node]) -> list[Step]:
         """The steps that these nodes need, and those with side effects, in order."""

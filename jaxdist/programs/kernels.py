@@ -8,9 +8,10 @@ fuse outputs on their own, and are left alone.
 
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +19,8 @@ import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
-from jaxdist.programs.columns import InColumns
-from jaxdist.programs.graph import COSTLY, ELEMENTWISE, Graph, Node, Step
+from jaxdist.programs.columns import InColumns, part_types
+from jaxdist.programs.graph import COSTLY, Node, Step, is_elementwise
 from jaxdist.special.elementary import in_log1p_series_range, log1p_remainder_series
 from jaxdist.special.platform import is_cpu
 
@@ -28,11 +29,6 @@ Shape = tuple[int, ...]
 Stage = tuple[Shape | None, list[Step]]
 
 _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "stop_gradient", "copy"}
-_LOOPS_AND_BRANCHES = {
-    "while": ("body_jaxpr",),
-    "scan": ("jaxpr",),
-    "cond": ("branches",),
-}
 # A kernel writes all its outputs to memory. On large arrays, only a long formula with several
 # results repays that.
 _SMALL_SIZE, _LONG_FORMULA = 2**15, 80
@@ -45,7 +41,7 @@ def _without_ones(shape: Shape) -> Shape:
 
 def _extent(step: Step) -> Shape | None:
     """The entries that a step maps over, or None if it is not elementwise."""
-    if step.name not in ELEMENTWISE and step.name not in _VIEWS:
+    if not is_elementwise(step.equation) and step.name not in _VIEWS:
         return None
     (output,), source = step.outputs, step.inputs[0]
     extent = _without_ones(output.aval.shape)
@@ -188,25 +184,60 @@ def _run_kernel(extent: Shape, steps: list[Step], outputs: list[Node], arrays: d
     return [lax.reshape(x, node.aval.shape) for x, node in zip(made, outputs, strict=True)]
 
 
-def _rewritten(program: Any) -> Any:
-    if isinstance(program, tuple):
-        return tuple(map(_rewritten, program))
-    # The inner `jit` keeps the constants, which the body of a loop may not hold itself.
-    return jax.make_jaxpr(jax.jit(functools.partial(_run, program)))(*program.in_avals)
+class _Body(NamedTuple):
+    """A program, and which of its arguments and results are passed in columns."""
+
+    program: Any
+    arguments_apart: list[bool]
+    results_apart: list[bool]
+
+    @classmethod
+    def whole(cls, program: Any) -> "_Body":
+        return cls(program, [False] * len(program.in_avals), [False] * len(program.out_avals))
+
+    def types(self) -> list[list[Any]]:
+        return list(map(part_types, self.program.in_avals, self.arguments_apart))
+
+    def rewritten(self) -> Any:
+        # The inner `jit` keeps the constants, which the body of a loop may not hold itself.
+        run = jax.jit(lambda *arguments: _run(self, *arguments))
+        return jax.make_jaxpr(run)(*itertools.chain(*self.types()))
 
 
-def _smallest_graph(program: Any, arguments: Any) -> tuple[Graph, list[Node], list[Step]]:
+def _inner_programs(step: Step, graph: InColumns) -> dict[str, Any]:
+    """The parameters of a loop or a branch, rewritten."""
+    params = step.equation.params
+    if step.name == "scan":
+        return {"jaxpr": _Body.whole(params["jaxpr"]).rewritten()}
+    if step.name == "cond":
+        return {"branches": tuple(_Body.whole(x).rewritten() for x in params["branches"])}
+    if step.name != "while" or not step.outputs:
+        return {}
+    apart, changes = graph.loops[step.outputs[0]], {}
+    middle, end = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+    for name, constants in (("cond", apart[:middle]), ("body", apart[middle:end])):
+        results = apart[end:] if name == "body" else [False]
+        body = _Body(params[f"{name}_jaxpr"], constants + apart[end:], results)
+        changes[f"{name}_jaxpr"] = body.rewritten()
+        changes[f"{name}_nconsts"] = sum(map(len, body.types()[: len(constants)]))
+    return changes
+
+
+def _smallest_graph(body: _Body, arguments: Any) -> tuple[InColumns, list[Node], list[Step]]:
     """In columns, unless that repeats long formulas, as it does for a few data sets."""
-    for graph in (InColumns(_SMALL_SIZE // 2), InColumns(1), Graph()):
-        wanted = list(map(graph.whole, graph.call(program, [graph.given(x) for x in arguments])))
+    for graph in map(InColumns, (_SMALL_SIZE // 2, 1, 0)):
+        join = functools.partial(graph.joined, map(graph.given, arguments))
+        inputs = list(map(join, body.program.in_avals, body.arguments_apart))
+        results = map(graph.parts, graph.call(body.program, inputs), body.results_apart)
+        wanted = list(itertools.chain(*results))
         steps = graph.steps_to(wanted)
-        if not isinstance(graph, InColumns) or graph.num_repeats < len(steps) / 2:
+        if graph.num_repeats <= len(steps) / 2:
             break
     return graph, wanted, steps
 
 
-def _run(program: Any, *arguments: Any) -> list[Any]:
-    graph, wanted, steps = _smallest_graph(program, arguments)
+def _run(body: _Body, *arguments: Any) -> list[Any]:
+    graph, wanted, steps = _smallest_graph(body, arguments)
     stages, arrays = _stages(steps), graph.arrays
     last_use = {n: i for i, (_, steps) in enumerate(stages) for step in steps for n in step.inputs}
     last_use |= dict.fromkeys(wanted, len(stages))
@@ -224,9 +255,7 @@ def _run(program: Any, *arguments: Any) -> list[Any]:
                 arrays[node] = lax.reshape(arrays[sources[node]], node.aval.shape)
             continue
         for step in steps:
-            names = _LOOPS_AND_BRANCHES.get(step.name, ())
-            bodies = {name: _rewritten(step.equation.params[name]) for name in names}
-            made = step.run([arrays[node] for node in step.inputs], **bodies)
+            made = step.run([arrays[node] for node in step.inputs], **_inner_programs(step, graph))
             arrays.update(zip(step.outputs, made, strict=True))
     return [arrays[node] for node in wanted]
 
@@ -238,7 +267,7 @@ def in_few_kernels(function: Callable[..., Result], *arguments: Any) -> Result:
     if not is_cpu() or not all(mesh.empty for mesh in meshes):
         return function(*arguments)
     program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    rewritten = jax.custom_jvp(functools.partial(_run, program))
+    rewritten = jax.custom_jvp(functools.partial(_run, _Body.whole(program)))
 
     def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         moving = {i: t for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)}

@@ -62,6 +62,13 @@ def random_words(seed: Array, index: Array, attempt: Array, dtype: DTypeLike) ->
     return block(attempt)
 
 
+def split_key(key: Array, count: int) -> Array:
+    """Like `jax.random.split`, without the loop that takes the CPU a dozen kernels."""
+    index = jnp.arange(count, dtype=jnp.uint32)
+    pairs = jnp.stack(threefry(jax.random.key_data(key), jnp.zeros_like(index), index), -1)
+    return jax.random.wrap_key_data(pairs, impl="threefry2x32")
+
+
 def words(key: Array, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return jax.random.bits(key, shape, f"uint{jnp.finfo(dtype).bits}")
 

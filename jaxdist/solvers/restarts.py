@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.arrays import first_that_holds, select
+from jaxdist.core.arrays import first_largest, first_that_holds, select, the_marked
 from jaxdist.core.charts import Chart
 from jaxdist.core.coordinates import REACH
 from jaxdist.solvers.convergence import noise_of, tolerance, wideness
@@ -52,17 +52,6 @@ class Search(NamedTuple):
         return self.suspect & (self.number % 2 == 1)[:, None]
 
 
-def _at(mask: Array, x: Array) -> Array:
-    return jnp.where(mask, x, 0).sum(-1)
-
-
-def _largest(scores: Array) -> Array:
-    """A mask of each row's first largest entry."""
-    places = jnp.arange(scores.shape[1])[None]
-    is_top = scores == scores.max(-1, keepdims=True)
-    return places == jnp.where(is_top, places, scores.shape[1]).min(-1, keepdims=True)
-
-
 def _is_settled(status: Array) -> Array:
     """Whether the kind of point needs no profile."""
     return (status == Status.BOUNDARY) | (status == Status.DEGENERATE)
@@ -77,13 +66,13 @@ def _plan(first: Outcome, at: Quadratic, chart: Chart, count: Array) -> tuple[Se
     distance = jnp.where(is_shape, jnp.inf, abs(theta))
     distance = jnp.where(has_diverged[:, None] | first.is_loose, distance, -1)
     width = jnp.where(first.is_loose, jnp.nan_to_num(wideness(at, theta, count)), -1)
-    suspect = _largest(select(_is_settled(first.status), distance, width))
+    suspect = first_largest(select(_is_settled(first.status), distance, width))
     sides = chart.either_side(theta)
-    trials = [_at(suspect, x) for x in select(_is_settled(first.status), list(shapes), sides)]
+    trials = [the_marked(suspect, x) for x in select(_is_settled(first.status), list(shapes), sides)]
     rounding = 8 * jnp.finfo(theta.dtype).eps * abs(first.loss)
     noise = 4 * tolerance(count) + rounding + jnp.sqrt(noise_of(at, theta, chart))
     search = Search.start(first)._replace(
-        suspect=suspect, later_trial=trials[1], variance=_at(suspect, at.variances), noise=noise
+        suspect=suspect, later_trial=trials[1], variance=the_marked(suspect, at.variances), noise=noise
     )
     return search, trials[0]
 
@@ -91,7 +80,7 @@ def _plan(first: Outcome, at: Quadratic, chart: Chart, count: Array) -> tuple[Se
 def _after_profile(search: Search, held: Outcome, chart: Chart) -> Search:
     fall, distance = (
         held.loss - search.kept.loss,
-        _at(search.suspect, held.theta - search.kept.theta),
+        the_marked(search.suspect, held.theta - search.kept.theta),
     )
     falls = ~(fall <= search.noise)
     is_cliff = falls & ~(fall <= 5 * distance**2 / search.variance)

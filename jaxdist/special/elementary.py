@@ -31,8 +31,11 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
 
 def inverse_power_of_two(x: Array) -> Array:
     """A normal power of two near `1 / x`. It multiplies exactly, and keeps squares in range."""
-    reach = jnp.finfo(x.dtype).maxexp - 3
-    return jnp.ldexp(jnp.ones_like(x), -jnp.clip(jnp.frexp(lax.stop_gradient(x))[1], -reach, reach))
+    info, size = jnp.finfo(x.dtype), abs(lax.stop_gradient(x))
+    size = jnp.where((size > 0) & (size < jnp.inf), jnp.clip(size, info.tiny, info.max / 8), 0.5)
+    # The exponent's bits are negated in place. `frexp` and `ldexp` compile to a long program.
+    exponent = lax.bitcast_convert_type(size, f"int{info.bits}") >> info.nmant
+    return lax.bitcast_convert_type((2 * info.maxexp - 3 - exponent) << info.nmant, x.dtype)
 
 
 def log1p(x: Array) -> Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core.arrays import nan_unless, select
+from jaxdist.core.arrays import nan_unless, select, the_marked
 from jaxdist.models import validity
 from jaxdist.models.mixture import SHARES
 from jaxdist.models.problem import Problem
@@ -22,6 +22,8 @@ from jaxdist.solvers.status import Status
 # EM that arrives within this many steps has little missing information, so its steps measure the
 # distance that is left. A slower run can seem to have arrived while it is still climbing.
 _FEW_STEPS = 20
+_FEW_COMPONENTS = 4
+_FEW_POINTS = 2**12
 
 
 class Sizes(NamedTuple):
@@ -54,13 +56,24 @@ def _seeds(key: Array, data: DataSet, rows: Rows, sizes: Sizes) -> tuple[Mixture
         blank = Mixture(jnp.zeros(sizes.components, rows.weights.dtype), leaves)
         return blank, place_seeds(seed, start, rows.points, rows.weights, sizes.components)
 
-    return jax.vmap(lambda *own: jax.lax.map(functools.partial(one, *own), starts))(data, rows)
+    def of_all_starts(*own: Any) -> tuple[Mixture, Seeds]:
+        if rows.points.size > _FEW_POINTS:  # One at a time, which bounds the memory.
+            return jax.lax.map(functools.partial(one, *own), starts)
+        return jax.vmap(functools.partial(one, *own))(starts)
+
+    return jax.vmap(of_all_starts)(data, rows)
 
 
 def _in_order(parts: Any, leaf: Array) -> Any:
     """Sort the components by a leaf's first entry, so that the order does not depend on chance."""
-    order = leaf.reshape(*leaf.shape[:2], -1)[..., 0].argsort(1)
-    return jax.vmap(lambda parts, order: jax.tree.map(lambda x: x[order], parts))(parts, order)
+    keys = leaf.reshape(*leaf.shape[:2], -1)[..., 0]
+    if keys.shape[1] > _FEW_COMPONENTS:
+        return jax.vmap(lambda own, i: jax.tree.map(lambda x: x[i], own))(parts, keys.argsort(1))
+    # Counting and marking compile far quicker than a sort and its gathers.
+    keys, places = jnp.nan_to_num(keys, nan=jnp.inf), jnp.arange(keys.shape[1])[None]
+    own, other = keys[:, None], keys[..., None]
+    ranks = ((other < own) | ((other == own) & (places[..., None] < places[None]))).sum(1)
+    return the_marked(ranks[:, None] == places[..., None], jax.tree.map(lambda x: x[:, None], parts))
 
 
 def _read(sizes: Sizes, given: Problem) -> tuple[DataSet, Rows, Any, Array]:

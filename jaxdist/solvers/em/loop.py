@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core.arrays import select
+from jaxdist.core.arrays import first_largest, select, the_marked
 from jaxdist.solvers.em import steps
 from jaxdist.solvers.em.seeding import Seeds, log_affinities
 from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
@@ -160,5 +160,4 @@ def run(
     runs, *_ = lax.while_loop(lambda s: s[1].any(), step, (*state, jnp.array(seeds is not None)))
     scores = runs.score + jnp.where(runs.has_converged, rounding_of(runs.score), 0)
     scores = jnp.fmax(scores, jnp.finfo(scores.dtype).min)
-    best = jnp.where(_is_eligible(runs), scores, -jnp.inf).argmax(1)
-    return jax.vmap(lambda runs, i: jax.tree.map(lambda x: x[i], runs))(runs, best)
+    return the_marked(first_largest(jnp.where(_is_eligible(runs), scores, -jnp.inf)), runs)

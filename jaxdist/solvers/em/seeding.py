@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdist.core.arrays import first_largest, the_marked
 from jaxdist.samplers.variates import exponential, random_words
 from jaxdist.special.linalg import matmul
 
@@ -43,13 +43,13 @@ def place_seeds(seed: Array, start: Array, points: Array, weights: Array, count:
         candidates = points[(odds[:, None] / times).argmax(0)]
         distances = jnp.minimum(nearest[:, None], costs(candidates))
         # The first is left to chance, so that restarts differ.
-        best = jnp.where(number == 0, 0, (weights[:, None] * distances).sum(0).argmin())
-        return distances[:, best], candidates[best]
+        best = first_largest(jnp.where(number == 0, 0, -(weights[:, None] * distances).sum(0)))
+        return the_marked(best[None], distances), the_marked(best, candidates)
 
     def improve(_: int, seeds: Seeds) -> Seeds:
         centres = seeds.centres
         scores = (centres**2).sum(-1)[None] - 2 * matmul(points, centres.T)
-        members = jax.nn.one_hot(scores.argmin(-1), count, dtype=points.dtype) * weights[:, None]
+        members = jnp.where(first_largest(-scores), weights[:, None], 0)
         squares = jnp.maximum(scores.min(-1) + (points**2).sum(-1), 0)[:, None]
         roots = jnp.sqrt(jnp.sqrt(squares))
         sums = matmul(members.T, jnp.concatenate([jnp.ones_like(roots), roots, points], -1))
