@@ -317,6 +317,9 @@ class GroupedObservations(Observations):
     def any(self, flags: Array) -> Array:
         return self._add_up(self._masked(flags.astype(jnp.float32), 0)) > 0
 
+    def with_num_groups(self, count: int) -> Self:
+        return self.replace(segments=Segments.of(self.segments.ids, count))
+
     def rows_of(self, chosen: Array, capacity: int) -> Self:
         """The first `capacity` rows that belong to a group with a chosen data set."""
         assert self.present is not None

@@ -12,6 +12,11 @@ from jaxdist.core.sharding import num_devices
 _VECTOR = 32
 
 
+def whole_vectors(count: int) -> int:
+    """Round up, since a remainder takes longer to compile, and can keep threads in scalar code."""
+    return count if count < _VECTOR else -(-count // _VECTOR) * _VECTOR
+
+
 class Tiling(NamedTuple):
     """Each tile takes one run of entries from every shard, and each shard is padded on its own.
 
@@ -31,8 +36,7 @@ class Tiling(NamedTuple):
         local, most = max(length // shards, 1), max(most, 1)
         if local <= most:
             return cls(length, shards, local)
-        run = -(-local // -(-local // most))
-        return cls(length, shards, run if run < _VECTOR else -(-run // _VECTOR) * _VECTOR)
+        return cls(length, shards, whole_vectors(-(-local // -(-local // most))))
 
     @property
     def num_tiles(self) -> int:

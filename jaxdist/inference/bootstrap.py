@@ -11,6 +11,7 @@ from jaxdist.core.arrays import select
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.core.tiles import whole_vectors
 from jaxdist.distributions.composed.truncated import Truncated
 from jaxdist.inference.distances import distance
 from jaxdist.models.blocks import map_blocks
@@ -20,7 +21,6 @@ from jaxdist.solvers.implicit import solve_block
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.solution import Solution
 from jaxdist.solvers.status import Status
-from jaxdist.special.platform import whole_vectors
 
 # Past this many simulated values, the samples are refitted in several batches.
 _MAX_BATCH_VALUES = 2**25

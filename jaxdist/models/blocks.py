@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.core.observations import GroupedObservations
-from jaxdist.core.tiles import Tiling
+from jaxdist.core.tiles import Tiling, whole_vectors
 from jaxdist.models.derivatives import terms_per_value
 from jaxdist.models.problem import Problem
 from jaxdist.special.platform import by_platform
@@ -22,12 +23,36 @@ _BLOCK_VALUES = {"cpu": 2**21, "accelerator": 2**28}
 # jaxlib 0.10.2 on the CPU adds up columns 10 to 25 times slower once a row passes 2**14 floats.
 _ROW_VALUES = {"cpu": 2**13, "accelerator": 2**27}
 _MIN_BLOCK_SETS = {"cpu": 8, "accelerator": 1}
+_MANY_GROUPS = 512
+
+
+def _in_whole_vectors(
+    function: Callable[[Problem], Result], problem: Problem, data: GroupedObservations
+) -> Result:
+    """Groups share their rows, so they are one block. Empty ones fill up its last vector."""
+    num_groups = data.segments.sizes[-1]
+    if num_groups < _MANY_GROUPS or num_groups == whole_vectors(num_groups):
+        return function(problem)
+    padded = data.with_num_groups(whole_vectors(num_groups))
+
+    def pad(x: Array) -> Array:
+        return jnp.pad(x, [(0, padded.num_sets - len(x))] + [(0, 0)] * (x.ndim - 1), "edge")
+
+    by_set = jax.tree.map(pad, (problem.fixed, problem.init, problem.prior.laws))
+    results = function(_with_sets(problem, padded, *by_set))
+    return jax.tree.map(lambda x: x[: data.num_sets], results)
+
+
+def _with_sets(problem: Problem, data: Any, fixed: Any, init: Any, laws: Any) -> Problem:
+    return problem.replace(data=data, fixed=fixed, init=init, prior=problem.prior.with_laws(laws))
 
 
 def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
     """Apply `function` to blocks of columns, and join its results along their first axis."""
     data, num_sets = problem.data, problem.data.num_sets
-    if isinstance(data, GroupedObservations) or not data.values.size:
+    if isinstance(data, GroupedObservations):
+        return _in_whole_vectors(function, problem, data)
+    if not data.values.size:
         return function(problem)
     most = by_platform(**_ROW_VALUES) * len(data.values)
     if not problem.has_statistics:  # Statistics read the data once, so a cache gains nothing.
@@ -43,8 +68,6 @@ def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Resul
 
     def run(block: tuple[dict[int, Array], Any]) -> Result:
         own = [block[0].get(i, shared) for i, shared in enumerate(leaves)]
-        fixed, init, laws = block[1]
-        data, prior = jax.tree.unflatten(structure, own), problem.prior.with_laws(laws)
-        return function(problem.replace(data=data, fixed=fixed, init=init, prior=prior))
+        return function(_with_sets(problem, jax.tree.unflatten(structure, own), *block[1]))
 
     return jax.tree.map(blocks.join, lax.map(run, (by_column, by_set)))

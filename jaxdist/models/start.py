@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxdist.core.arrays import select
+from jaxdist.core.arrays import first_largest, select, the_marked
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.statistics import Moments
 from jaxdist.models.problem import Problem
@@ -31,8 +31,7 @@ def starting_point(problem: Problem, digest: Any) -> Leaves:
             problem.mean_log_posterior(problem.reduced(digest), leaves), nan=-jnp.inf
         )
 
-    best = jax.lax.map(score, jnp.arange(len(options))).argmax(0)
-    return select(best == 0, options[0], select(best == 1, options[1], options[2]))
+    return the_marked(first_largest(jax.lax.map(score, jnp.arange(len(options))).T), stacked)
 
 
 def valid_or(problem: Problem, leaves: Leaves, others: Leaves) -> Leaves:

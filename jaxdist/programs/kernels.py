@@ -103,9 +103,8 @@ def _is_worth_a_kernel(extent: Shape, steps: list[Step], outputs: list[Node]) ->
         return is_long and len(outputs) > 2
     if is_long:
         return len({*shared, *outputs}) > 1
-    # XLA would fuse half of the outputs into their uses, and five operands cost about a kernel.
-    saved = len(shared) + len({*outputs} - shared) / 2 - 1
-    return saved > max(len(operands), len(outputs)) / 5
+    # Each of these would be a kernel, and ten operands cost about as much as one.
+    return len({*shared, *outputs}) - 1 > 0.5 + max(len(operands), len(outputs)) / 10
 
 
 def _map_entries(

@@ -14,6 +14,7 @@ from jaxdist.core.arrays import select
 from jaxdist.core.charts import Chart
 from jaxdist.core.observations import GroupedObservations
 from jaxdist.core.sharding import num_devices
+from jaxdist.core.tiles import whole_vectors
 from jaxdist.models.derivatives import Objective
 from jaxdist.models.model import Reduced
 from jaxdist.models.problem import count_of
@@ -165,6 +166,8 @@ def take_step(
 
     is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
     is_running &= jnp.isfinite(theta).all(-1)
+    if state.search is not None:
+        is_running &= ~(is_best & state.search.is_start_found(at))
     moved = _update(settings, objective, at, noise, state, is_running & ~is_lost)
     # From a start where the likelihood overflows, fall back toward the family's own.
     safer = theta / 2
@@ -266,7 +269,7 @@ def ascend(
 
     # The last few groups can take many more steps than the rest, so they finish on their own
     # rows, and only a last Hessian needs all again. The phases share one compiled loop.
-    capacity = len(data.values) // _NARROWING
+    capacity = whole_vectors(len(data.values) // _NARROWING)
 
     def phase(number: Array, state: State) -> State:
         def goes_on(state: State) -> Array:

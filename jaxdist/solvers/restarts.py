@@ -51,6 +51,10 @@ class Search(NamedTuple):
     def is_held(self) -> Array:
         return self.suspect & (self.number % 2 == 1)[:, None]
 
+    def is_start_found(self, at: Quadratic) -> Array:
+        """An ascent that only makes a second start need not go all the way."""
+        return (self.number % 2 == 1) & _is_settled(self.kept.status) & (at.decrement < 0.03)
+
 
 def _is_settled(status: Array) -> Array:
     """Whether the kind of point needs no profile."""
@@ -68,11 +72,16 @@ def _plan(first: Outcome, at: Quadratic, chart: Chart, count: Array) -> tuple[Se
     width = jnp.where(first.is_loose, jnp.nan_to_num(wideness(at, theta, count)), -1)
     suspect = first_largest(select(_is_settled(first.status), distance, width))
     sides = chart.either_side(theta)
-    trials = [the_marked(suspect, x) for x in select(_is_settled(first.status), list(shapes), sides)]
+    trials = [
+        the_marked(suspect, x) for x in select(_is_settled(first.status), list(shapes), sides)
+    ]
     rounding = 8 * jnp.finfo(theta.dtype).eps * abs(first.loss)
     noise = 4 * tolerance(count) + rounding + jnp.sqrt(noise_of(at, theta, chart))
     search = Search.start(first)._replace(
-        suspect=suspect, later_trial=trials[1], variance=the_marked(suspect, at.variances), noise=noise
+        suspect=suspect,
+        later_trial=trials[1],
+        variance=the_marked(suspect, at.variances),
+        noise=noise,
     )
     return search, trials[0]
 
@@ -126,7 +135,7 @@ def next_ascent(
     goes_on = first_that_holds(
         (is_first, (_is_settled(ended.status) | is_in_doubt) & jnp.isfinite(ended.loss)),
         (was_held, True),
-        otherwise=(number == 2) & ~(wins & is_clear),
+        otherwise=(number == 2) & ~(wins & is_clear) & (kept.status != Status.BOUNDARY),
     )
     kept = search.kept
     is_over = (number == 4) & ~(wins & is_clear)

@@ -22,7 +22,7 @@ class Status(enum.IntEnum):
     EMPTY = 5
     """No observations. The parameters are NaN."""
     SINGULAR = 6
-    """This precision cannot show that the point is a maximum. The parameters are the best so far."""
+    """This precision cannot show a maximum. The parameters are the best so far."""
 
 
 class FitWarning(UserWarning):

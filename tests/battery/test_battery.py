@@ -16,10 +16,7 @@ from tests.battery.row import oracle_log_prob
 LEVELS = np.array([1e-5, 0.013, 0.21, 0.47, 0.83, 0.991])
 
 
-@pytest.fixture(autouse=True)
-def _strict_methods(request):
-    if request.function is not test_fit_recovers_the_parameters:
-        request.getfixturevalue("strict_dtypes")
+pytestmark = pytest.mark.usefixtures("strict_dtypes")
 
 
 def is_scalar(row):

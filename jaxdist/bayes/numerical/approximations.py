@@ -14,6 +14,7 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from jaxdist.bayes.numerical.grid import Grid
+from jaxdist.core.arrays import first_largest, the_marked
 from jaxdist.special import linalg
 from jaxdist.special.bisection import first_float
 
@@ -65,9 +66,11 @@ class Quadrature:
         """The mean and standard deviation, or NaN where the tails show that there is none."""
         masses, rim = self.masses[0][:, None], self._rim()[:, None]
         positions = self.grid.positions()
-        peak = positions[masses.argmax()][None]
-        origin = lax.stop_gradient(self._values(entries, peak))
-        offsets = self._values(entries, jnp.where(masses > 0, positions, peak)) - origin
+        is_peak = first_largest(self.masses[0])
+        peak = the_marked(is_peak, positions)[None]
+        values = self._values(entries, jnp.where(masses > 0, positions, peak))
+        origin = lax.stop_gradient(the_marked(is_peak, values))[None]
+        offsets = values - origin
         # A root of the mass goes into each factor, so that a square cannot overflow.
         roots = jnp.where(masses > 0, jnp.sqrt(jnp.where(masses > 0, masses, 1)), 0)
         shift = (masses * offsets).sum(0, keepdims=True)

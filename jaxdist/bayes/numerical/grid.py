@@ -15,9 +15,9 @@ from jax import Array, lax
 
 from jaxdist.bayes.numerical.density import LogDensity
 from jaxdist.core.arrays import select
+from jaxdist.core.tiles import whole_vectors
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
-from jaxdist.special.platform import whole_vectors
 
 # Nodes along each axis, by the number of axes.
 DEFAULT_NODES = {1: 257, 2: 97, 3: 49}

@@ -73,7 +73,9 @@ def _in_order(parts: Any, leaf: Array) -> Any:
     keys, places = jnp.nan_to_num(keys, nan=jnp.inf), jnp.arange(keys.shape[1])[None]
     own, other = keys[:, None], keys[..., None]
     ranks = ((other < own) | ((other == own) & (places[..., None] < places[None]))).sum(1)
-    return the_marked(ranks[:, None] == places[..., None], jax.tree.map(lambda x: x[:, None], parts))
+    return the_marked(
+        ranks[:, None] == places[..., None], jax.tree.map(lambda x: x[:, None], parts)
+    )
 
 
 def _read(sizes: Sizes, given: Problem) -> tuple[DataSet, Rows, Any, Array]:
