@@ -75,7 +75,9 @@ def excess(x, t):
 def gamma(x, t):
     """In the logs of the concentration and of the mean."""
     a, ratio = np.exp(t[0]), x / np.exp(t[1])
-    return a * (t[0] - 1) - gammaln(a) + a * (np.log(ratio) - (ratio - 1)) - np.log(x)
+    # By Stirling's series, where the terms would cancel.
+    peak = a * (t[0] - 1) - gammaln(a) if a < 1e4 else (t[0] - np.log(2 * np.pi)) / 2 - 1 / (12 * a)
+    return peak + a * (np.log(ratio) - (ratio - 1)) - np.log(x)
 
 
 def gamma_tail(function):

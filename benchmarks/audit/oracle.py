@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-# The fall, in nats, over which differences are taken.
-_FALL = 1e-3
+# The falls, in nats, over which differences are taken. The later ones are for shallow peaks.
+_FALLS = 1e-3, 1e-5, 1e-7
 
 
 class Peak(NamedTuple):
@@ -35,15 +35,15 @@ def total(likelihood, record):
     return lambda t: sum(term(x, t).sum() for term, x in parts if x.size)
 
 
-def _widths(height, point):
-    """How far each coordinate must move to change the height by about `_FALL`."""
+def _widths(height, point, fall):
+    """How far each coordinate must move to change the height by about `fall`."""
     widths, here = np.maximum(abs(point), 1e-30) * 1e-6 + 1e-9 * (abs(point) > 1e-3), height(point)
     for i, axis in enumerate(np.eye(len(point))):
         for _ in range(60):
             change = max(abs(height(point + side * widths[i] * axis) - here) for side in (-1, 1))
-            if _FALL / 3 < change < 3 * _FALL:
+            if fall / 3 < change < 3 * fall:
                 break
-            widths[i] *= np.clip(np.sqrt(_FALL / change), 0.1, 10)
+            widths[i] *= np.clip(np.sqrt(fall / change), 0.1, 10)
     return widths
 
 
@@ -57,21 +57,21 @@ def _curvature(height, point, axes):
     return gradient, -np.array([[mixed(a, b) for b in axes] for a in axes])
 
 
-def _errors(height, point):
+def _errors(height, point, fall):
     """The standard errors, if the height falls as a quadratic in every direction."""
-    axes = np.diag(_widths(height, point))
+    axes = np.diag(_widths(height, point, fall))
     # The second pass follows the first one's principal axes, where a ridge cannot hide.
     for _ in range(2):
         gradient, hessian = _curvature(height, point, axes)
         if not np.isfinite(hessian).all() or not np.isfinite(gradient).all():
             return None
         sizes, turns = np.linalg.eigh(hessian)
-        if sizes.min() <= 1e-9 * _FALL:
+        if sizes.min() <= 1e-9 * fall:
             return None
         slopes, axes = turns.T @ gradient / np.sqrt(sizes), turns.T @ axes / np.sqrt(sizes)[:, None]
-        unit, axes = axes, axes * np.sqrt(_FALL / 5)
+        unit, axes = axes, axes * np.sqrt(fall / 5)
     falls = [height(point) - height(point + side * a) for a in axes for side in (-1, 1)]
-    is_peak = slopes @ slopes < 1e-5 and min(falls) > _FALL / 30 and max(falls) < _FALL
+    is_peak = slopes @ slopes < fall / 100 and min(falls) > fall / 30 and max(falls) < fall
     return np.sqrt((unit**2).sum(0)) if is_peak else None
 
 
@@ -85,8 +85,8 @@ def climb(log_likelihood, start):
         return Peak(point, -np.inf, None)
     # A simplex can stall, so it begins again until that gains nothing.
     for _ in range(3):
-        before, widths = height(point), _widths(height, point)
-        options = {"xatol": 1e-2, "fatol": 1e-8, "maxfev": 60 * size**2, "adaptive": size > 3}
+        before, widths = height(point), _widths(height, point, _FALLS[0])
+        options = {"xatol": 1e-2, "fatol": 1e-10, "maxfev": 60 * size**2, "adaptive": size > 3}
         options["initial_simplex"] = np.eye(size + 1, size, -1)
         found = optimize.minimize(
             lambda move: -height(point + widths * move),  # noqa: B023
@@ -97,4 +97,5 @@ def climb(log_likelihood, start):
         point = point + widths * found.x
         if -found.fun < before + 1e-5:
             break
-    return Peak(point, -found.fun, _errors(height, point))
+    errors = (_errors(height, point, fall) for fall in _FALLS)
+    return Peak(point, -found.fun, next((x for x in errors if x is not None), None))

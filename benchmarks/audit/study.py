@@ -83,14 +83,21 @@ def fit(family, batch):
     return np.asarray(result.status), in_float64(law.params), np.hstack(has_errors).all(1)
 
 
-def _rounding(likelihood, params):
-    """How far the coordinates move with a few roundings of each parameter."""
-    point, moves = np.array(likelihood.locate(params)), 0
+def _roundings(likelihood, params):
+    """How the coordinates move when one parameter moves to the next float32."""
+    point, moves = np.array(likelihood.locate(params)), []
     for name, value in params.items():
         for entry in np.eye(value.size).reshape(-1, *value.shape):
-            nudged = value * (1 + 4 * np.finfo(np.float32).eps * entry)
-            moves += abs(likelihood.locate(params | {name: nudged}) - point)
-    return moves
+            nudged = value + entry * np.spacing(value.astype(np.float32))
+            moves.append(likelihood.locate(params | {name: nudged}) - point)
+    return np.array(moves)
+
+
+def _is_near(peak, height, point, roundings):
+    """Within a hundredth of a standard error, or as near as rounding allows."""
+    if (abs(peak.point - point) <= 0.01 * peak.stderr + 4 * abs(roundings).sum(0)).all():
+        return True
+    return height(point) >= min(height(peak.point + move) for move in roundings)
 
 
 def examine(family, record, status, params, has_errors):
@@ -103,8 +110,8 @@ def examine(family, record, status, params, has_errors):
     if status == jd.Status.CONVERGED:
         if own.stderr is None:  # Only a flat direction excuses that, and it leaves no errors.
             return Finding(status, has_errors or not own.height < height(point) + 1e-4, False)
-        is_near = abs(own.point - point) <= 0.01 * own.stderr + _rounding(likelihood, params)
-        return Finding(status, not (is_near.all() and has_errors), False)
+        is_near = _is_near(own, height, point, _roundings(likelihood, params))
+        return Finding(status, not (is_near and has_errors), False)
     least = (
         height(point) + HIGHER
         if status == jd.Status.BOUNDARY and own.point is not None

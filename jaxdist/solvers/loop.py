@@ -73,7 +73,7 @@ class State(NamedTuple):
     trend: Trend
     search: Search | None
     # For standard errors: the last Hessian with its basis, and whether that was at the best points.
-    hessian: tuple[Array, Array | None] | None
+    hessian: tuple[Any, Array | None] | None
     is_settled: Array
 
     @property
@@ -114,23 +114,22 @@ def _update(
     state: State,
     moves: Array,
 ) -> tuple[Array, Any]:
-    def one(value: Array, gradient: Array, step: Array, theta: Array, optimizer_state: Any) -> Any:
-        extra = {"value": value, "grad": gradient, "value_fn": _value_fn(objective, moves)}
-        if settings.is_newton:  # The line searches of optax refuse other arguments.
-            step, noise = step
-            extra |= {"full_step": step, "first_radius": _FIRST_RADIUS, "defer_check": True}
-            extra |= {"noise": noise}
-        return settings.transformation.update(gradient, optimizer_state, theta, **extra)
+    # The line searches of optax refuse other arguments.
+    own = {"full_step": at.step, "noise": noise} if settings.is_newton else {}
+    shared = {"first_radius": _FIRST_RADIUS, "defer_check": True} if settings.is_newton else {}
 
-    def move(slope: tuple[Array, Array]) -> tuple[Array, Any]:
-        updates, after = jax.vmap(one, axis_name=_SETS)(
-            *slope, (at.step, noise), state.theta, state.optimizer_state
-        )
+    def one(slope: dict[str, Array], theta: Array, optimizer_state: Any) -> tuple[Array, Any]:
+        extra = slope | shared | {"value_fn": _value_fn(objective, moves)}
+        return settings.transformation.update(slope["grad"], optimizer_state, theta, **extra)
+
+    def move(slope: dict[str, Array]) -> tuple[Array, Any]:
+        updates, after = jax.vmap(one, axis_name=_SETS)(slope, state.theta, state.optimizer_state)
         return state.theta + updates.astype(state.theta.dtype), after
 
+    slope = {"value": at.value, "grad": at.gradient}
     if settings.is_newton:
-        return move(at[:2])
-    slope = select(moves, at[:2], (0.0, 0.0))
+        return move(slope | own)
+    slope = select(moves, slope, dict.fromkeys(slope, 0.0))
     return lax.cond(moves.any(), move, lambda _: (state.theta, state.optimizer_state), slope)
 
 
@@ -162,7 +161,9 @@ def take_step(
         select(is_best | verdict.has_converged, (theta, at.value), best[:2]),
     )
     num_steps = state.step_count + finishes.astype(jnp.int32)
-    best = select(state.is_running, Outcome(*point, status, num_steps, verdict.is_loose), best)
+    best = select(
+        state.is_running, Outcome._make((*point, status, num_steps, verdict.is_loose)), best
+    )
 
     is_running = state.is_running & (status == Status.MAX_STEPS) & may_step
     is_running &= jnp.isfinite(theta).all(-1)
@@ -200,7 +201,7 @@ def _restarted(
     fresh = first_state(start, goes_on, settings, chart)
     over = fresh._replace(best=search.kept, theta=search.kept.theta)
     after = *select(goes_on, fresh[:6], over[:6]), search
-    return State(*select(has_ended, after, state[:7]), *state[7:])
+    return State._make((*select(has_ended, after, state[:7]), *state[7:]))
 
 
 def _has_hessian(settings: Settings, chart: Chart) -> bool:

@@ -19,6 +19,8 @@ from jaxdist.solvers.quadratic import Quadratic
 from jaxdist.solvers.solution import decide
 from jaxdist.solvers.status import Status
 
+_MAX_MOVES = 2
+
 
 class Outcome(NamedTuple):
     """The best point of an ascent."""
@@ -31,21 +33,22 @@ class Outcome(NamedTuple):
 
 
 class Search(NamedTuple):
-    """`number` counts a data set's ascents from 0, and the odd ones hold the `suspect`."""
+    """`number` counts the ascents since `kept` was found, and the odd ones hold the `suspect`."""
 
     number: Array
     kept: Outcome
+    num_moves: Array  # How often a higher point that was in doubt too has taken its place.
     suspect: Array
     later_trial: Array
-    variance: Array  # The suspect's, in the first ascent.
+    variance: Array  # The suspect's, at the kept point.
     noise: Array  # A difference in the loss that means nothing.
     num_falls: Array
-    has_cliff: Array  # Whether the profile fell far more than the curvature foretold.
+    has_cliff: Array
 
     @classmethod
     def start(cls, first: Outcome) -> "Search":
         zeros, counts = jnp.zeros_like(first.loss), jnp.zeros_like(first.num_steps)
-        return cls(counts, first, first.is_loose, zeros, zeros, zeros, counts, counts > 0)
+        return cls(counts, first, counts, first.is_loose, zeros, zeros, zeros, counts, counts > 0)
 
     @property
     def is_held(self) -> Array:
@@ -61,39 +64,33 @@ def _is_settled(status: Array) -> Array:
     return (status == Status.BOUNDARY) | (status == Status.DEGENERATE)
 
 
-def _plan(first: Outcome, at: Quadratic, chart: Chart, count: Array) -> tuple[Search, Array]:
-    """The search after a first ascent, and its first trial."""
-    theta, has_diverged = first.theta, first.status == Status.DEGENERATE
-    back = -jnp.sign(theta) * REACH
-    is_shape, shapes = chart.second_starts(back, jnp.clip(theta / 2, -REACH, REACH))
+def _plan(found: Outcome, at: Quadratic, chart: Chart, count: Array) -> tuple[Search, Array]:
+    """The search that a point calls for, and its first trial."""
+    theta, is_settled = found.theta, _is_settled(found.status)
+    back, halfway = -jnp.sign(theta) * REACH, jnp.clip(theta / 2, -REACH, REACH)
+    is_shape, starts = chart.second_starts(back, halfway)
     # A shape decides most about which maximum is near.
     distance = jnp.where(is_shape, jnp.inf, abs(theta))
-    distance = jnp.where(has_diverged[:, None] | first.is_loose, distance, -1)
-    width = jnp.where(first.is_loose, jnp.nan_to_num(wideness(at, theta, count)), -1)
-    suspect = first_largest(select(_is_settled(first.status), distance, width))
-    sides = chart.either_side(theta)
-    trials = [
-        the_marked(suspect, x) for x in select(_is_settled(first.status), list(shapes), sides)
-    ]
-    rounding = 8 * jnp.finfo(theta.dtype).eps * abs(first.loss)
+    distance = jnp.where(
+        (found.status == Status.DEGENERATE)[:, None] | found.is_loose, distance, -1
+    )
+    width = jnp.where(found.is_loose, jnp.nan_to_num(wideness(at, theta, count)), -1)
+    suspect = first_largest(select(is_settled, distance, width))
+    trials = select(is_settled, starts, chart.either_side(theta))
+    first, later, variance = the_marked(suspect, [*trials, at.variances])
+    rounding = 8 * jnp.finfo(theta.dtype).eps * abs(found.loss)
     noise = 4 * tolerance(count) + rounding + jnp.sqrt(noise_of(at, theta, chart))
-    search = Search.start(first)._replace(
-        suspect=suspect,
-        later_trial=trials[1],
-        variance=the_marked(suspect, at.variances),
-        noise=noise,
-    )
-    return search, trials[0]
+    search = Search.start(found)._replace(suspect=suspect, later_trial=later)
+    return search._replace(variance=variance, noise=noise), first
 
 
-def _after_profile(search: Search, held: Outcome, chart: Chart) -> Search:
-    fall, distance = (
-        held.loss - search.kept.loss,
-        the_marked(search.suspect, held.theta - search.kept.theta),
-    )
+def _after_profile(search: Search, held: Outcome) -> Search:
+    fall = held.loss - search.kept.loss
     falls = ~(fall <= search.noise)
-    is_cliff = falls & ~(fall <= 5 * distance**2 / search.variance)
-    is_cliff &= chart.has_units | (search.number == 1)
+    # In a function's own units, a fall on one side may only be the longer of two short moves. It
+    # shows an edge if it is on the way back, and far deeper than the curvature foretold.
+    distance = the_marked(search.suspect, held.theta - search.kept.theta)
+    is_cliff = falls & (search.number == 1) & ~(fall <= 5 * distance**2 / search.variance)
     return search._replace(
         num_falls=search.num_falls + falls.astype(jnp.int32), has_cliff=search.has_cliff | is_cliff
     )
@@ -102,16 +99,16 @@ def _after_profile(search: Search, held: Outcome, chart: Chart) -> Search:
 def _concluded(search: Search, at: Quadratic, chart: Chart) -> Outcome:
     """What the profile says of a point that was in doubt."""
     kept = search.kept
-    is_at_edge = (search.num_falls == 1) & search.has_cliff
-    # In a function's own units, a wide error alone may be no more than a large unit.
-    is_flat = (search.num_falls == 0) & (
-        chart.has_units | (at.is_collinear | (at.curvatures == 0)).any(-1)
-    )
-    is_open = ~_is_settled(kept.status) & (chart.has_units | (kept.status == Status.CONVERGED))
+    is_at_edge, is_flat = search.num_falls == 1, search.num_falls == 0
+    if chart.has_units:  # Nothing but a rise takes an ascent so far out onto a plateau.
+        is_at_edge |= is_flat & (kept.is_loose & (abs(kept.theta) > 5 * REACH)).any(-1)
+    else:
+        is_at_edge &= search.has_cliff
+        is_flat &= (at.is_collinear | (at.curvatures == 0)).any(-1)
     is_stuck = (kept.status == Status.SINGULAR) & ~is_at_edge
     status = decide(is_singular=is_stuck, is_at_edge=is_at_edge)
     is_loose = select(is_at_edge | is_flat | is_stuck, kept.is_loose, False)
-    return select(is_open, kept._replace(status=status, is_loose=is_loose), kept)
+    return select(_is_settled(kept.status), kept, kept._replace(status=status, is_loose=is_loose))
 
 
 def next_ascent(
@@ -119,31 +116,29 @@ def next_ascent(
 ) -> tuple[Search, Array, Array]:
     """The search after one more ascent, whether it calls for another, and where that starts."""
     number, kept = search.number, search.kept
-    is_first, was_held = number == 0, number % 2 == 1
-    has_maximum = ended.status == Status.CONVERGED
-    is_clear = has_maximum & ~ended.is_loose.any(-1)
+    was_first, was_held = number == 0, number % 2 == 1
+    has_maximum, is_loose = ended.status == Status.CONVERGED, ended.is_loose.any(-1)
+    is_in_doubt = is_loose & (has_maximum | ((ended.status == Status.SINGULAR) & chart.has_units))
     is_higher = (ended.loss < kept.loss - search.noise) & (ended.status <= Status.BOUNDARY)
-    wins = jnp.where(kept.status == Status.DEGENERATE, is_clear, is_higher)
-    planned, trial = _plan(ended, at, chart, count)
-    released = search._replace(kept=select(wins, ended, kept))
-    search = select(
-        is_first, planned, select(was_held, _after_profile(search, ended, chart), released)
-    )
+    wins = jnp.where(kept.status == Status.DEGENERATE, has_maximum & ~is_loose, is_higher)
+    wins &= ~was_first & ~was_held
+    # A point that every search improves on is on its way to an edge.
+    keeps_rising = wins & is_in_doubt & (search.num_moves >= _MAX_MOVES)
+    ended = ended._replace(status=decide(ended.status, is_at_edge=keeps_rising))
+    begins = was_first | (wins & is_in_doubt & ~keeps_rising)
 
-    is_in_doubt = ended.is_loose.any(-1) & (has_maximum | (ended.status == Status.SINGULAR))
-    is_in_doubt &= chart.has_units | has_maximum
+    planned, trial = _plan(ended, at, chart, count)
+    planned = planned._replace(num_moves=search.num_moves + wins.astype(jnp.int32))
+    released = search._replace(kept=select(wins, ended, kept))
+    search = select(begins, planned, select(was_held, _after_profile(search, ended), released))
     goes_on = first_that_holds(
-        (is_first, (_is_settled(ended.status) | is_in_doubt) & jnp.isfinite(ended.loss)),
+        (begins, (_is_settled(ended.status) | is_in_doubt) & jnp.isfinite(ended.loss)),
         (was_held, True),
-        otherwise=(number == 2) & ~(wins & is_clear) & (kept.status != Status.BOUNDARY),
+        otherwise=(number == 2) & ~wins & (kept.status != Status.BOUNDARY),
     )
-    kept = search.kept
-    is_over = (number == 4) & ~(wins & is_clear)
-    search = search._replace(
-        number=number + 1, kept=select(is_over, _concluded(search, at, chart), kept)
-    )
-    # The far side of a profile is reached from the ascent's end, and all else from the start.
-    others = select(is_first | _is_settled(kept.status), 0, kept.theta)
-    trial = jnp.where(is_first, trial, search.later_trial)
+    kept = select((number == 4) & ~wins, _concluded(search, at, chart), search.kept)
+    # The far side of a profile is reached from the kept point, and all else from the start.
+    others = select(begins | _is_settled(kept.status), 0, kept.theta)
+    trial = jnp.where(begins, trial, search.later_trial)
     start = select(was_held, ended.theta, jnp.where(search.suspect, trial[:, None], others))
-    return search, goes_on, start
+    return search._replace(number=search.number + 1, kept=kept), goes_on, start

@@ -42,7 +42,7 @@ def begin(problem: Problem, start: Leaves) -> tuple[Chart, Array, Array]:
     """The chart, the first point, and whether there is one: else there is no maximum."""
     chart = problem.chart(start, is_bounded=True)
     has_start = validity.has_valid_parameters(problem.model, {n: start[n] for n in problem.free})
-    return chart, chart.locate(problem.init), has_start
+    return chart, chart.locate(problem.init), jnp.asarray(has_start)
 
 
 def climb(

@@ -33,6 +33,14 @@ def _unit(own: Array, largest: Array) -> Array:
     return lax.rsqrt(jnp.maximum(jnp.maximum(abs(own), info.eps * largest), info.tiny**0.5))
 
 
+def _pivot(curvature: Array, coupling: Any, floor: Any) -> Array:
+    """Only in an indefinite matrix does the coupling, a column's largest square, pass the pivot.
+
+    A pivot raised just that far would leave the next at zero, and the step all along one axis.
+    """
+    return jnp.maximum(jnp.maximum(abs(curvature), 2 * coupling - abs(curvature)), floor)
+
+
 def factorise(matrix: Array) -> Factors:
     size, eps = len(matrix), jnp.finfo(matrix.dtype).eps
     unit = _unit(diagonal(matrix), abs(matrix).max(-1))
@@ -42,8 +50,7 @@ def factorise(matrix: Array) -> Factors:
         rest, rows = state
         column = jnp.where(jnp.arange(size) > j, rest[j], 0)
         # A pivot's rounding grows with the combination of coordinates that it is the curvature of.
-        floor = jnp.maximum((column**2).max(), eps * (rows[j] ** 2).sum())
-        pivot = jnp.maximum(abs(rest[j, j]), floor)
+        pivot = _pivot(rest[j, j], (column**2).max(), eps * (rows[j] ** 2).sum())
         multipliers = (column / pivot)[:, None]
         return tuple(x - multipliers * x[j][None] for x in state), (pivot, rest[j, j])
 
@@ -67,7 +74,7 @@ def newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
     weights = 1 + len(gradient) * abs(diagonal(hessian))
     noise = 8 * jnp.finfo(gradient.dtype).eps * matvec(rows**2, weights)
     step = -matvec(rows.T, matvec(rows, gradient) / pivots)
-    return step, (curvatures > -noise).all(), (rows**2 / pivots[:, None]).sum(0)
+    return step, (pivots - curvatures < 2 * noise).all(), (rows**2 / pivots[:, None]).sum(0)
 
 
 def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
@@ -78,9 +85,9 @@ def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array
     a = [[unit[i] * h[i][j] * unit[j] for j in range(i + 1)] for i in range(size)]
     x, is_convex = [-unit[i] * gradient[i] for i in range(size)], jnp.array(True)
     for j in range(size):
-        is_convex &= a[j][j] > -8 * eps * (1 + unit[j] ** 2)
-        bounds = [a[i][j] ** 2 for i in range(j + 1, size)]
-        pivot = functools.reduce(jnp.maximum, bounds, jnp.maximum(abs(a[j][j]), eps))
+        squares = [a[i][j] ** 2 for i in range(j + 1, size)]
+        pivot = _pivot(a[j][j], functools.reduce(jnp.maximum, squares or [0.0]), eps)
+        is_convex &= pivot - a[j][j] < 16 * eps * (1 + unit[j] ** 2)
         column = {i: a[i][j] / pivot for i in range(j + 1, size)}
         for i, multiplier in column.items():
             x[i] -= multiplier * x[j]

@@ -82,6 +82,35 @@ def test_newton_steps_solve_descend_and_notice_negative_curvature(size):
     np.testing.assert_allclose(inverse * scales, np.linalg.inv(matrices[0]) * scales, atol=1e-5)
 
 
+@pytest.mark.parametrize("size", [2, 5])
+def test_a_saddle_with_a_positive_diagonal_is_not_convex(size):
+    matrix = np.eye(size)
+    matrix[0, 1] = matrix[1, 0] = 2
+    step, is_convex, _ = newton_step(jnp.ones(size), jnp.asarray(matrix))
+    assert not is_convex
+    assert 0 < -step.sum() < 10
+
+
+def test_columns_give_what_whole_arrays_do():
+    def function(x, matrices):
+        moved = jnp.einsum("sij,rsj->rsi", matrices, x).transpose(2, 1, 0)
+        places = jnp.arange(3)[:, None, None] * jnp.arange(7)[None, None]
+        rows = jnp.concatenate([moved[:1], (moved + places).max(0, keepdims=True)])
+        flags = (rows > 0).any((0, 2))
+        grown = jax.lax.while_loop(lambda y: abs(y).sum() < 1e4, lambda y: 2 * y[::-1], rows)
+        return (
+            grown.reshape(2, 1, 6, 7),
+            rows.reshape(7, 12),
+            flags,
+            jnp.einsum("rsi,rsj->ij", x, x),
+        )
+
+    arguments = jnp.asarray(RNG.normal(size=(7, 6, 3))), jnp.asarray(RNG.normal(size=(6, 3, 3)))
+    got = jax.jit(lambda *arguments: in_few_kernels(function, *arguments))(*arguments)
+    for own, want in zip(got, jax.jit(function)(*arguments), strict=True):
+        np.testing.assert_allclose(own, want, rtol=1e-5, atol=1e-3)
+
+
 def test_a_large_kernel_keeps_the_digits_of_log1p():
     def long_formula(x):
         return jnp.log1p(x), sum(jnp.exp(-k * abs(x)) for k in range(40))

@@ -56,10 +56,10 @@ def _seeds(key: Array, data: DataSet, rows: Rows, sizes: Sizes) -> tuple[Mixture
         blank = Mixture(jnp.zeros(sizes.components, rows.weights.dtype), leaves)
         return blank, place_seeds(seed, start, rows.points, rows.weights, sizes.components)
 
-    def of_all_starts(*own: Any) -> tuple[Mixture, Seeds]:
+    def of_all_starts(data: DataSet, own: Rows) -> tuple[Mixture, Seeds]:
         if rows.points.size > _FEW_POINTS:  # One at a time, which bounds the memory.
-            return jax.lax.map(functools.partial(one, *own), starts)
-        return jax.vmap(functools.partial(one, *own))(starts)
+            return jax.lax.map(functools.partial(one, data, own), starts)
+        return jax.vmap(functools.partial(one, data, own))(starts)
 
     return jax.vmap(of_all_starts)(data, rows)
 
@@ -73,9 +73,8 @@ def _in_order(parts: Any, leaf: Array) -> Any:
     keys, places = jnp.nan_to_num(keys, nan=jnp.inf), jnp.arange(keys.shape[1])[None]
     own, other = keys[:, None], keys[..., None]
     ranks = ((other < own) | ((other == own) & (places[..., None] < places[None]))).sum(1)
-    return the_marked(
-        ranks[:, None] == places[..., None], jax.tree.map(lambda x: x[:, None], parts)
-    )
+    parts = jax.tree.map(lambda x: x[:, None], parts)
+    return the_marked(ranks[:, None] == places[..., None], parts)
 
 
 def _read(sizes: Sizes, given: Problem) -> tuple[DataSet, Rows, Any, Array]:
@@ -113,12 +112,9 @@ def finish(
         return attempt
     mixture, best, runaway = newton.finish(data, attempt.mixture, is_slow, settings.tol)
     has_collapsed = best.status == Status.DEGENERATE
-    reached = Attempt(
-        *select(has_collapsed, attempt[:2], (mixture, -best.loss)),
-        best.status,
-        attempt.num_steps + best.num_steps,
-        runaway & has_collapsed[:, None],
-    )
+    mixture, score = select(has_collapsed, attempt[:2], (mixture, -best.loss))
+    steps = attempt.num_steps + best.num_steps
+    reached = Attempt(mixture, score, best.status, steps, runaway & has_collapsed[:, None])
     # A component on an edge of its own range has no coordinates, and EM's word stands.
     return select(is_slow & jnp.isfinite(best.loss), reached, attempt)
 
