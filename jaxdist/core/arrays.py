@@ -144,9 +144,14 @@ def first_that_holds(*cases: tuple[Any, Any], otherwise: Any) -> Array:
 
 def first_largest(scores: Array) -> Array:
     """Mark one entry along the last axis. Unlike an index, a mark fuses with what it picks."""
-    places = jax.lax.broadcasted_iota(jnp.int32, scores.shape, scores.ndim - 1)
-    is_top = scores == scores.max(-1, keepdims=True)
-    return places == jnp.where(is_top, places, scores.shape[-1] - 1).min(-1, keepdims=True)
+    size, axis = scores.shape[-1], scores.ndim - 1
+    if size > 4:
+        index = jax.lax.argmax(scores, axis, jnp.int32)
+    else:  # An argmax is a kernel of its own.
+        top, index = scores[..., 0], jnp.zeros(scores.shape[:-1], jnp.int32)
+        for i in range(1, size):
+            top, index = select(scores[..., i] > top, (scores[..., i], i), (top, index))
+    return jax.lax.broadcasted_iota(jnp.int32, scores.shape, axis) == index[..., None]
 
 
 def the_marked(marks: Array, tree: Any) -> Any:

@@ -84,7 +84,8 @@ def from_curvature(solution: Solution, count: Array) -> Leaves:
         hessian = select(has_errors, hessian, linalg.identity_like(hessian))
         rows, pivots, curvatures = jax.vmap(factorise)(hessian)
         # A pivot at the rounding level belongs to a direction that the data does not determine.
-        is_regular = (curvatures > 8 * jnp.finfo(pivots.dtype).eps) & (curvatures == pivots)
+        rounding = 8 * jnp.finfo(pivots.dtype).eps
+        is_regular = (curvatures > rounding) & (pivots - curvatures < rounding)
         flags = [x.reshape(len(x), math.prod(x.shape[1:])) for x in (loose or {}).values()]
         is_explained = jnp.concatenate(flags, -1).any(-1) if flags else False
         size = jax.lax.rsqrt(pivots * jnp.where(has_errors, count, 1)[:, None])

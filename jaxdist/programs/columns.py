@@ -192,7 +192,9 @@ class InColumns(Graph):
 
     def _loop(self, equation: Any, inputs: list[Node], avals: list[Any]) -> list[Node]:
         """A loop carries columns, or each round would put them together and take them apart."""
-        carried = [_is_small(aval, self._max_size, _MAX_COLUMNS) for aval in avals]
+        # Under `vmap` a loop's condition has axes, with which all that it carries must begin.
+        is_plain = not equation.params["cond_jaxpr"].out_avals[0].shape
+        carried = [is_plain and _is_small(aval, self._max_size, _MAX_COLUMNS) for aval in avals]
         apart = [node in self._unmade for node in inputs[: -len(avals)]] + carried
         parts = list(map(self.parts, inputs, apart))
         types = [part.aval for own in parts[-len(avals) :] for part in own]

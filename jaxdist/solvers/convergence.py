@@ -148,6 +148,8 @@ def judge(
         is_at_edge=is_at_edge.any(-1),
     )
     is_wide = (wideness(at, theta, count) > 1) | at.is_collinear
+    if chart.has_units:  # Along a curved ridge an ascent creeps, and its variances are too small.
+        is_wide |= ~is_clear[:, None] & (abs(at.step) > 0.01 + 8 * chart.resolution(theta))
     is_loose = select(is_tight | is_singular, is_at_edge | is_wide, False)
     if not chart.has_units:
         is_loose |= is_singular[:, None] & (at.inflation > 1e4)

@@ -55,8 +55,9 @@ class Search(NamedTuple):
         return self.suspect & (self.number % 2 == 1)[:, None]
 
     def is_start_found(self, at: Quadratic) -> Array:
-        """An ascent that only makes a second start need not go all the way."""
-        return (self.number % 2 == 1) & _is_settled(self.kept.status) & (at.decrement < 0.03)
+        """A rough start serves against an edge. Beside a divergence, a maximum may be shallow."""
+        is_rough = (self.number % 2 == 1) & (self.kept.status == Status.BOUNDARY)
+        return is_rough & (at.decrement < 0.03)
 
 
 def _is_settled(status: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import jaxdist as jd
 from jaxdist import Status
@@ -81,6 +81,31 @@ def test_a_plateau_is_an_edge_and_a_ridge_is_not():
     assert result.status.tolist() == [Status.BOUNDARY, Status.CONVERGED, Status.CONVERGED]
     assert_allclose(result.log_likelihood[:2], 3 * np.log(0.03) + 97 * np.log(0.97), atol=1e-3)
     assert np.isfinite(result.stderr["concentration"]).tolist() == [False, False, True]
+
+
+def test_a_curved_ridge_that_rises_slowly_is_an_edge():
+    # The wider the law, the less mass it wastes between the two inspections.
+    low = [[-np.inf] * 3, [244.778, 0.3924, 36.098]]
+    high = [[244.775, 0.1352, 36.0978], [np.inf] * 3]
+    for family in (jd.Weibull, jd.Gumbel):
+        result = jd.fit(family, jd.Censored(low, high), weights=[[1, 7, 21], [4, 4, 24]])
+        assert (result.status != Status.CONVERGED).all()
+
+
+def test_a_narrow_censored_gamma_has_its_errors():
+    x = np.minimum(1000 + quantiles(20) / 4, 1000.1).astype(np.float32)
+    data = jd.Censored.right(x, x == x.max())
+    result, normal = (jd.fit(family, data, stderr=True) for family in (jd.Gamma, jd.Normal))
+    # The law is all but normal, and its concentration is the mean squared over the variance.
+    want = 2 * normal.stderr["scale"] / normal.params["scale"]
+    assert_allclose(result.stderr["concentration"] / result.params["concentration"], want, 0.01)
+
+
+def test_a_rounded_location_that_rules_out_a_value_is_singular():
+    x = 2.0**23 + np.array([0] * 6 + [1] * 5 + [2, 2, 2, 3, 3, 4, 5, 6, 8, 11, 15, 30, 90])
+    far = jd.fit(jd.GeneralizedExtremeValue, np.float32([x, x + 2**22]).T)
+    is_possible = np.isfinite(far.distribution.log_prob(np.float32([x, x + 2**22]).T)).all(0)
+    assert (far.converged == is_possible).all()
 
 
 def test_a_group_of_zeros_is_an_edge_that_spares_the_other_errors():
@@ -247,9 +272,10 @@ def test_one_stray_value_does_not_decide_every_start():
     far = np.r_[x[:-1], -20]
 
     def loss(p):
-        return -np.log(stats.norm.pdf(far[:, None], p[:2], p[2:4]) @ [p[4], 1 - p[4]]).sum()
+        densities = stats.norm.pdf(far[:, None], p[:2], np.exp(p[2:4]))
+        return -np.log(densities @ special.expit([p[4], -p[4]])).sum()
 
-    best = optimize.minimize(loss, [5, 8, 0.5, 4, 0.55], method="Powell", tol=1e-9)
+    best = optimize.minimize(loss, [5, 8, -0.7, 1.4, 0.2])
     for seed in range(20):
         result = jd.fit_mixture(jd.Normal, np.stack([x, far], 1), 2, key=jax.random.key(seed))
         assert result.status.tolist() == [Status.CONVERGED] * 2

@@ -85,10 +85,16 @@ class Weibull(Distribution):
         k = math.pi / jnp.sqrt(6 * data.mean((logs - data.spread(centre)) ** 2))
         # At the maximum no value's hazard exceeds the count, so one outlier limits k.
         reach = jnp.maximum(log_ratio(largest, reference) - centre, 0)
-        k = fixed.get("concentration", jnp.minimum(k, (2 + jnp.log1p(data.num_rows())) / reach))
+        k, share = jnp.minimum(k, (2 + jnp.log1p(data.num_rows())) / reach), jnp.ones_like(k)
+        if data.side == "right" and "scale" not in fixed:
+            share = data.mean(data.is_exact.astype(k.dtype))
+            # Rare failures follow a power law up to the end of the test.
+            power = share / abs(data.mean(jnp.where(data.is_exact, logs, 0)))
+            k, share = jnp.where(share < 0.2, jnp.fmin(k, power), k), jnp.where(share > 0, share, 1)
+        k = fixed.get("concentration", k)
         if "scale" in fixed:
             return {"concentration": k}
-        log_mean_hazard = jnp.log(data.mean(jnp.exp(data.spread(k) * logs)))
+        log_mean_hazard = jnp.log(data.mean(jnp.exp(data.spread(k) * logs)) / share)
         # In two halves, since the ratio of the largest value to the scale can overflow.
         half = jnp.exp(log_mean_hazard / (2 * k))
         return {"scale": largest * half * half, "concentration": k}
