@@ -60,7 +60,7 @@ def fit_mixture(
         key: Seeds the starts. It is needed unless there is an `init`.
         restarts: How many starts to run, in one batch. The best result is kept.
         init: A mixture to start from, in place of those.
-        max_steps: By default 5,000.
+        max_steps: EM's. By default 300 if Newton's method can finish, and else 5,000.
 
     Returns:
         A result whose `distribution` is a `MixtureSameFamily`. Its `params` are the components'

@@ -85,8 +85,10 @@ def _unrolled_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array
     a = [[unit[i] * h[i][j] * unit[j] for j in range(i + 1)] for i in range(size)]
     x, is_convex = [-unit[i] * gradient[i] for i in range(size)], jnp.array(True)
     for j in range(size):
-        squares = [a[i][j] ** 2 for i in range(j + 1, size)]
-        pivot = _pivot(a[j][j], functools.reduce(jnp.maximum, squares or [0.0]), eps)
+        coupling: Any = 0.0
+        for i in range(j + 1, size):
+            coupling = jnp.maximum(coupling, a[i][j] ** 2)
+        pivot = _pivot(a[j][j], coupling, eps)
         is_convex &= pivot - a[j][j] < 16 * eps * (1 + unit[j] ** 2)
         column = {i: a[i][j] / pivot for i in range(j + 1, size)}
         for i, multiplier in column.items():

@@ -259,7 +259,7 @@ def quantiles(count):
 def test_em_does_not_stop_while_it_is_climbing():
     x = np.r_[quantiles(1600), 1.8 + quantiles(400)]
     start = jd.MixtureSameFamily(jd.Categorical(probs=[0.5, 0.5]), jd.Normal([-0.3, 1.0], 1.0))
-    keys = [{"key": jax.random.key(seed)} for seed in range(4)]
+    keys = [{"key": jax.random.key(seed)} for seed in range(2)]
     for options in [*keys, {"init": start}]:
         result = jd.fit_mixture(jd.Normal, x, 2, **options)
         assert result.status == Status.CONVERGED

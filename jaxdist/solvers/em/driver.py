@@ -22,6 +22,7 @@ from jaxdist.solvers.status import Status
 # EM that arrives within this many steps has little missing information, so its steps measure the
 # distance that is left. A slower run can seem to have arrived while it is still climbing.
 _FEW_STEPS = 20
+_STEPS_BEFORE_NEWTON, _STEPS_ALONE = 300, 5_000
 _FEW_COMPONENTS = 4
 _FEW_POINTS = 2**12
 
@@ -91,7 +92,11 @@ def approach(
     start, seeds = (
         (origin, None) if isinstance(origin, Mixture) else _seeds(origin, data, rows, sizes)
     )
-    best = loop.run(data, features, start, seeds, count > 0, settings)
+    can_finish = settings.tol != 0 and newton.can_finish(data)
+    limit = settings.max_steps
+    if limit is None:
+        limit = _STEPS_BEFORE_NEWTON if can_finish else _STEPS_ALONE
+    best = loop.run(data, features, start, seeds, count > 0, limit, settings.tol)
     status = decide(
         is_invalid=is_invalid,
         is_empty=count == 0,
@@ -100,7 +105,7 @@ def approach(
     )
     steps = jnp.maximum(best.num_steps, 0)
     may_go_on = status <= (Status.MAX_STEPS if settings.max_steps is None else Status.CONVERGED)
-    is_slow = may_go_on & (steps > _FEW_STEPS) & (settings.tol != 0) & newton.can_finish(data)
+    is_slow = may_go_on & (steps > _FEW_STEPS) & can_finish
     return Attempt(best.mixture, best.score, status, steps, best.collapsed), is_slow
 
 

@@ -12,11 +12,9 @@ from jaxdist.core.arrays import first_largest, select, the_marked
 from jaxdist.solvers.em import steps
 from jaxdist.solvers.em.seeding import Seeds, log_affinities
 from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
-from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.newton import rounding_of
 from jaxdist.special.elementary import is_double
 
-_DEFAULT_MAX_STEPS = 5_000
 # After this many steps, a start that trails one that has converged is given up.
 _GRACE = 100
 # This many steps without progress mean that only rounding still moves the parameters.
@@ -128,10 +126,10 @@ def run(
     start: Mixture,
     seeds: Seeds | None,
     is_fittable: Array,
-    settings: Settings,
+    limit: int,
+    tol: float | None,
 ) -> Runs:
     """Iterate from `start`, or from `seeds` if there are any. Return each data set's best run."""
-    limit = _DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
     shape, weights = start.log_weights.shape[:2], data.tiles.weights
     zeros, far = jnp.zeros(shape, jnp.int32), jnp.full(shape, jnp.inf, weights.dtype)
     unscored = jnp.full(shape + weights.shape[1:], jnp.inf, weights.dtype)
@@ -143,7 +141,7 @@ def run(
     def step(state: tuple[Runs, Array, Array, Array]) -> tuple[Runs, Array, Array, Array]:
         runs, wanted, is_spent, is_seeding = state
         expected, log_density = _expect(data, features, runs, seeds, is_seeding, wanted)
-        runs = select(wanted & ~is_seeding, _judge(runs, log_density, weights, settings.tol), runs)
+        runs = select(wanted & ~is_seeding, _judge(runs, log_density, weights, tol), runs)
         update = functools.partial(steps.maximise_components, is_warm=~is_seeding)
         mixture, collapsed = _each(update)(data, expected, runs.mixture)
         is_spent |= wanted & (runs.num_steps >= limit)
