@@ -211,18 +211,23 @@ class InColumns(Graph):
         is_movable = name not in _MOVES or _keeps_long_axes(equation, shapes)
         return is_movable and all(_is_small(aval, self._max_size) for aval in avals)
 
+    def _can_multiply_out(self, equation: Any, avals: list[Any]) -> bool:
+        """Each long axis must be in both factors. jaxlib 0.10 can sum an outer product wrongly."""
+        numbers = equation.params["dimension_numbers"]
+        for aval, summed, batch in zip(avals, *numbers, strict=False):
+            if not {*_long_axes(aval.shape)} <= {*summed, *batch}:
+                return False
+        is_small = all(_is_small(aval, self._max_size, _MAX_COLUMNS) for aval in avals)
+        return is_small and len({aval.dtype for aval in avals}) == 1
+
     def apply(self, equation: Any, inputs: list[Node], avals: Any = None) -> list[Node]:
         if self._is_inside:
             return super().apply(equation, inputs)
         name, avals = equation.primitive.name, [variable.aval for variable in equation.outvars]
         every = [*(node.aval for node in inputs), *avals]
-        # A product that widens its type is left to XLA.
-        if name == "dot_general" and len({aval.dtype for aval in every}) == 1:
+        if name == "dot_general" and self._can_multiply_out(equation, every):
             numbers = equation.params["dimension_numbers"]
-            size = math.prod(every[0].shape[axis] for axis in numbers[0][0]) * every[2].size
-            is_short = size <= 4 * _MAX_COLUMNS * math.prod(_column_shape(every[0].shape))
-            if is_short and all(_is_small(aval, self._max_size, _MAX_COLUMNS) for aval in every):
-                return self.call(_traced(_product_and_sum, *every[:2], numbers=numbers), inputs)
+            return self.call(_traced(_product_and_sum, *every[:2], numbers=numbers), inputs)
         if name == "while" and avals:
             return self._loop(equation, inputs, avals)
         if not self._can_write_out(equation, every):

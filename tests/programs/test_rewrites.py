@@ -1,5 +1,7 @@
 """The rewrites of traced programs change nothing that is computed."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -109,6 +111,13 @@ def test_columns_give_what_whole_arrays_do():
     got = jax.jit(lambda *arguments: in_few_kernels(function, *arguments))(*arguments)
     for own, want in zip(got, jax.jit(function)(*arguments), strict=True):
         np.testing.assert_allclose(own, want, rtol=1e-5, atol=1e-3)
+
+
+def test_a_product_with_long_free_axes_stays_a_product():
+    left, right = RNG.normal(size=(1, 6, 900)), RNG.normal(size=(1, 8, 3, 900))
+    product = functools.partial(jnp.einsum, "bin,bjkn->bijk", precision="highest")
+    got = jax.jit(functools.partial(in_few_kernels, product))(left, right)
+    np.testing.assert_allclose(got, np.einsum("bin,bjkn->bijk", left, right), atol=1e-3)
 
 
 def test_a_large_kernel_keeps_the_digits_of_log1p():
