@@ -14,9 +14,14 @@ CODE = {page: "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
 
 @pytest.mark.parametrize("page", [page for page in PAGES if CODE[page]], ids=lambda page: page.stem)
 @pytest.mark.slow
-def test_code_runs(page):
+def test_code_runs(page, pytestconfig):
     """In a process of its own, since a page may register rules."""
-    command = [sys.executable, "-W", "error", "-c", CODE[page]]
+    exceptions = (rule.split(":") for rule in pytestconfig.getini("filterwarnings")[1:])
+    filters = "".join(
+        f"warnings.filterwarnings({action!r}, {message!r}, {category}, {module!r})\n"
+        for action, message, category, module in exceptions
+    )
+    command = [sys.executable, "-W", "error", "-c", f"import warnings\n{filters}{CODE[page]}"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
