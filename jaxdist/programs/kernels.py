@@ -33,6 +33,9 @@ _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "stop_gradient", "copy"}
 # results repays that.
 _SMALL_SIZE, _LONG_FORMULA = 2**15, 80
 _VECTORISED_SIZE = 2**9  # From here on, running a kernel counts beside compiling it.
+# XLA cuts a kernel of 2,000 operations into functions that call each other over and over, one
+# entry at a time. This leaves room for the operands and for steps that take several operations.
+_MAX_STEPS = 1200
 
 
 def _without_ones(shape: Shape) -> Shape:
@@ -65,7 +68,15 @@ def _stages(steps: list[Step]) -> list[Stage]:
         for node in (*step.inputs, *effects):
             users[node].append((depth, extent))
     order = sorted(groups, key=lambda key: (-key[0], key[1] is None))
-    return _merged([(key[1], groups[key][::-1]) for key in order])
+    merged = _merged([(key[1], groups[key][::-1]) for key in order])
+    return [(extent, part) for extent, steps in merged for part in _short_parts(steps)]
+
+
+def _short_parts(steps: list[Step]) -> list[list[Step]]:
+    places = [i for i, step in enumerate(steps) if step.name not in _VIEWS]
+    count = -(-len(places) // _MAX_STEPS)
+    cuts = [0, *(places[i * len(places) // count] for i in range(1, count)), len(steps)]
+    return [steps[start:end] for start, end in itertools.pairwise(cuts)]
 
 
 def _merged(stages: list[Stage]) -> list[Stage]:
