@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+from benchmarks import with_r
+
 # Each contestant is called until it has had this long, and at least three times unless it is slow.
 SECONDS_EACH, SLOW_SECONDS, MOST_CALLS = 1.0, 3.0, 500
 
@@ -15,7 +17,8 @@ SECONDS_EACH, SLOW_SECONDS, MOST_CALLS = 1.0, 3.0, 500
 class Peer(NamedTuple):
     name: str
     run: Callable[[], Any]
-    needs: str = "jax"  # A module, imported beforehand. Without it the peer is skipped.
+    # A module, imported beforehand, or "R:" and a package. Without it the peer is skipped.
+    needs: str = "jax"
     share: float = 1.0  # Of the work that one call does. Its time is scaled up to the whole.
     target: float | None = None  # The least acceptable ratio of its warm time to jaxdist's.
     first_target: float | None = None  # The same for the first call.
@@ -59,6 +62,8 @@ class Result(NamedTuple):
 
 
 def is_installed(module):
+    if module.startswith("R:"):
+        return with_r.has_package(module.removeprefix("R:"))
     return importlib.util.find_spec(module.partition(".")[0]) is not None
 
 
@@ -104,7 +109,8 @@ def measure(work, has_targets=True):
     run = work.run or (lambda: work.function(*work.arguments))
     present = [peer for peer in work.peers if is_installed(peer.needs)]
     for peer in present:
-        importlib.import_module(peer.needs)
+        if not peer.needs.startswith("R:"):
+            importlib.import_module(peer.needs)
         peer.prepare()
     floors = [work.floor] if work.floor else []
     own, *others = time_in_turns([Peer("jaxdist", run), *present, *floors])

@@ -9,6 +9,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.parameters import parameter
 from jaxdist.data.censored import Censored
+from jaxdist.data.predictors import Predictor
 from jaxdist.distributions.composed.from_cdf import FromCdf
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
@@ -60,6 +61,8 @@ from jaxdist.fitting.fit import fit
 from jaxdist.fitting.fit_mixture import fit_mixture
 from jaxdist.fitting.fit_stream import fit_stream
 from jaxdist.fitting.goodness import GoodnessOfFit, goodness_of_fit
+from jaxdist.fitting.hypotheses import ChiSquaredTest, likelihood_ratio
+from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 from jaxdist.nonparametric.histogram import Histogram
 from jaxdist.nonparametric.kde import KDE
@@ -80,6 +83,7 @@ __all__ = [
     "Cauchy",
     "Censored",
     "Chi2",
+    "ChiSquaredTest",
     "Comparison",
     "ConjugateModel",
     "Dirichlet",
@@ -120,6 +124,8 @@ __all__ = [
     "Pareto",
     "Poisson",
     "Posterior",
+    "Predictor",
+    "RegressionResult",
     "Status",
     "StudentT",
     "Transformed",
@@ -141,6 +147,7 @@ __all__ = [
     "goodness_of_fit",
     "interop",
     "kl_divergence",
+    "likelihood_ratio",
     "mean_shift",
     "newton",
     "parameter",

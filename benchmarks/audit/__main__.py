@@ -1,11 +1,11 @@
-"""Audit the statuses of 20,000 fits: python -m benchmarks.audit [case ...]"""
+"""Audit the statuses of 25,000 fits: python -m benchmarks.audit [case ...]"""
 
 import argparse
 import collections
 import sys
 
 import jaxdist as jd
-from benchmarks.audit.study import CASES, audit
+from benchmarks.audit.study import NAMES, audit
 
 MOST_MISSED = 0.001
 SHOWN = [status for status in jd.Status if status.name not in ("INVALID_DATA", "EMPTY")]
@@ -21,17 +21,17 @@ def show(name, findings):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.audit", description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"from {', '.join(CASES)}; by default all")
+    parser.add_argument("cases", nargs="*", help=f"from {', '.join(NAMES)}; by default all")
     parser.add_argument("--count", type=int, default=750, help="the records of a usual case")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if unknown := [name for name in options.cases if name not in CASES]:
+    if unknown := [name for name in options.cases if name not in NAMES]:
         parser.error(f"there is no case {unknown[0]!r}")
 
     heads = ["Case", "Fits", *(status.name for status in SHOWN), "False", "Missed"]
     print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
     everything = []
-    for name in options.cases or CASES:
+    for name in options.cases or NAMES:
         findings = audit(name, options.count, options.seed)[1]
         show(name, findings)
         everything += findings

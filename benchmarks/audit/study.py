@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 import jaxdist as jd
-from benchmarks.audit import oracle, records
+from benchmarks.audit import oracle, records, regressions
 from benchmarks.audit.likelihoods import LIKELIHOODS
+from benchmarks.audit.regressions import REGRESSIONS
 
 # In nats. A maximum must stand this far above an edge to count as missed.
 HIGHER = 1e-3
@@ -45,6 +46,7 @@ CASES = {
     },
     "two Normals": Case("mixture", records.two_humps, 0.5),
 }
+NAMES = [*CASES, *REGRESSIONS]
 
 
 class Finding(NamedTuple):
@@ -79,8 +81,14 @@ def fit(family, batch):
             return np.asarray(result.status), in_float64(result.params), np.ones(len(batch), bool)
         result = jd.fit(getattr(jd, family), data, weights=weights, fixed=fixed, stderr=True)
     law = result.distribution[0] if "total_count" in fixed else result.distribution
-    has_errors = [np.isfinite(x).reshape(len(batch), -1) for x in jax.tree.leaves(result.stderr)]
-    return np.asarray(result.status), in_float64(law.params), np.hstack(has_errors).all(1)
+    return answers(result, law.params)
+
+
+def answers(result, params):
+    """The statuses, the parameters, and whether each data set has all its standard errors."""
+    count = len(result.status)
+    has_errors = [np.isfinite(x).reshape(count, -1) for x in jax.tree.leaves(result.stderr)]
+    return np.asarray(result.status), in_float64(params), np.hstack(has_errors).all(1)
 
 
 def _roundings(likelihood, params):
@@ -100,8 +108,7 @@ def _is_near(peak, height, point, roundings):
     return height(point) >= min(height(peak.point + move) for move in roundings)
 
 
-def examine(family, record, status, params, has_errors):
-    likelihood = LIKELIHOODS[family]
+def examine(likelihood, record, status, params, has_errors):
     height, status = oracle.total(likelihood, record), jd.Status(status)
     own = oracle.Peak(None, -np.inf, None)
     if all(np.isfinite(value).all() for value in params.values()):
@@ -126,13 +133,20 @@ def examine(family, record, status, params, has_errors):
 
 def audit(name, count, seed=0):
     """The records of one case, and what was found of each."""
-    family, draw, share = CASES[name]
-    batch = records.draw_many(draw, round(share * count), [seed, list(CASES).index(name)])
-    statuses, params, has_errors = fit(family, batch)
+    seed = [seed, NAMES.index(name)]
+    if name in CASES:
+        family, draw, share = CASES[name]
+        batch = records.draw_many(draw, round(share * count), seed)
+        statuses, params, has_errors = fit(family, batch)
+        pairs = [(LIKELIHOODS[family], record) for record in batch]
+    else:
+        case = REGRESSIONS[name]
+        batch = regressions.draw_many(case, count, seed)
+        result = regressions.fit(case, batch)
+        statuses, params, has_errors = answers(result, result.params)
+        pairs = [(regressions.likelihood_of(case, x), records.Record(x.values)) for x in batch]
     with np.errstate(all="ignore"):
         return batch, [
-            examine(
-                family, record, statuses[i], {n: x[i] for n, x in params.items()}, has_errors[i]
-            )
-            for i, record in enumerate(batch)
+            examine(*pair, statuses[i], {n: x[i] for n, x in params.items()}, has_errors[i])
+            for i, pair in enumerate(pairs)
         ]

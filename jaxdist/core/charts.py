@@ -33,6 +33,16 @@ class Chart:
     def has_units(self) -> bool:
         return all(coordinate.has_units for coordinate in self.coordinates.values())
 
+    @property
+    def has_coefficients(self) -> bool:
+        return any(coordinate.aliased() is not None for coordinate in self.coordinates.values())
+
+    def aliased(self) -> Array:
+        def own(c: Coordinate) -> Array:
+            return jnp.zeros((len(c.origin), c.size), bool) if (x := c.aliased()) is None else x
+
+        return jnp.concatenate(list(map(own, self.coordinates.values())), -1)
+
     def with_common_scale(self) -> "Chart":
         """Make the common size of positive parameters a coordinate of its own.
 

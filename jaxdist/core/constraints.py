@@ -221,6 +221,11 @@ def _is_positive_definite(x: Array) -> Array:
     return symmetric.all((-2, -1)) & lower_cholesky.contains(linalg.cholesky(x))
 
 
+def is_whole_line(constraint: Constraint) -> bool:
+    ends = getattr(constraint, "low", None), getattr(constraint, "high", None)
+    return not constraint.is_discrete and all(isinstance(x, float) and math.isinf(x) for x in ends)
+
+
 def interval(low: ArrayLike, high: ArrayLike) -> Constraint:
     """The finite numbers from `low` to `high`, both included."""
     return _closed(low, high, is_discrete=False)

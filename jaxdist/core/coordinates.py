@@ -62,6 +62,10 @@ class Coordinate(abc.ABC):
         """Whether the Newton step that is left ends at an edge that lies at a finite `theta`."""
         return jnp.zeros(theta.shape, bool)
 
+    def aliased(self) -> Array | None:
+        """For a regression's coefficients, which of them move nothing."""
+        return None
+
     def second_starts(self) -> tuple[Array, Array] | None:
         """For a shape, two values of it between which most interior maxima lie."""
         return None

@@ -51,6 +51,11 @@ class Fittable(Family):
         return cls._data_support({}).event_ndims
 
     @classmethod
+    def _mean_form(cls) -> Any:
+        """The `MeanForm` that gives this very class a second set of names, or None."""
+        return None
+
+    @classmethod
     def _data_support(cls, known: dict[str, Any]) -> Constraint:
         """The values that can be fitted, given the fixed parameters and `num_categories`.
 

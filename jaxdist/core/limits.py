@@ -3,6 +3,8 @@
 from jaxdist.special.platform import by_platform
 
 MAX_INDEX = 2**31 - 1
+# Of one regression. Each Newton step takes time in proportion to its cube.
+MAX_COEFFICIENTS = 1024
 
 
 def max_count() -> int:

@@ -33,6 +33,15 @@ class Bounds(NamedTuple):
     high: Any
 
 
+class Design(NamedTuple):
+    """The known parts of a linear predictor, each with the rows first."""
+
+    columns: Any  # Along a last axis.
+    offset: Any
+    # What was taken from the columns before they were rounded, as a high and a low part.
+    origin: Any = None
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Observations:
@@ -50,6 +59,7 @@ class Observations:
         truncation: The range outside which a value would not have been seen.
         regressors: A model's other inputs, of shape `(rows, 1, ...)`.
         num_outer: The product of the axes that precede the rows in memory. Only speed rests on it.
+        designs: Those of the parameters that have a linear predictor.
     """
 
     values: Array
@@ -62,6 +72,7 @@ class Observations:
     truncation: Bounds | None = None
     regressors: dict[str, Array] = dataclasses.field(default_factory=dict)
     num_outer: int = dataclasses.field(default=1, metadata={"static": True})
+    designs: dict[str, Design] = dataclasses.field(default_factory=dict)
 
     @property
     def covariates(self) -> dict[str, Array]:
@@ -96,6 +107,11 @@ class Observations:
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
+    def shifted(self, origin: Array) -> Self:
+        """Measure each observation and its bounds from an origin of its own."""
+        moved = jax.tree.map(lambda x: x - origin, (self.values, self.censoring, self.truncation))
+        return self.replace(values=moved[0], censoring=moved[1], truncation=moved[2])
+
     def as_stored(self) -> "Observations":
         """Plain scalars in their order in memory, for code that reads them once."""
         is_plain = len(jax.tree.leaves(self)) == 1 and self.values.ndim == 2
@@ -124,7 +140,7 @@ class Observations:
             terms = select(self.present, terms, filler)
         return jnp.broadcast_to(terms, self.values.shape[:2] + terms.shape[2:])
 
-    def _weighted(self, terms: Array) -> Array:
+    def weighted(self, terms: Array) -> Array:
         if self.weights is not None:
             terms = terms * with_trailing(self.weights, terms.ndim)
         return self._masked(terms, 0)
@@ -152,7 +168,7 @@ class Observations:
         return total / with_trailing(jnp.where(count == 0, 1.0, count), total.ndim)
 
     def total(self, terms: Array) -> Array:
-        return self._add_up(self._weighted(terms))
+        return self._add_up(self.weighted(terms))
 
     def mean(self, terms: Array) -> Array:
         return self.per_count(self.total(terms))
@@ -204,7 +220,7 @@ class Observations:
         classes = jnp.clip(jnp.nan_to_num(classes), 0, num_classes - 1).astype(jnp.int32)
         ids = self.spread(jnp.arange(self.num_sets, dtype=jnp.int32)) * num_classes + classes
         cells = Segments.of(ids, self.num_sets * num_classes)
-        totals = cells.sum(self._weighted(jnp.ones((1, 1), self.values.dtype)))
+        totals = cells.sum(self.weighted(jnp.ones((1, 1), self.values.dtype)))
         return self.per_count(totals.reshape(self.num_sets, num_classes))
 
     def mean_outer(self, vectors: Array) -> Array:
@@ -213,7 +229,7 @@ class Observations:
         runs = tiles.num_tiles, tiles.shards, tiles.run
         left, right = (
             tiles.split(v, 0, "constant").reshape(runs + v.shape[1:])
-            for v in (self._weighted(vectors), self._masked(vectors, 0))
+            for v in (self.weighted(vectors), self._masked(vectors, 0))
         )
         products = jnp.einsum("cdrsi,cdrsj->cdsij", left, right, precision="highest")
         return self.per_count(products.sum((0, 1)))

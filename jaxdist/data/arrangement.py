@@ -16,10 +16,10 @@ from jaxdist.data.censored import Censored
 from jaxdist.data.layout import Arrays, Layout
 
 
-def _to_grid(x: Array, layout: Layout) -> Array:
+def _to_grid(x: Array, layout: Layout, axis: int) -> Array:
     """Reshape to `(rows, columns, *event)`, where an axis that does not vary has length 1."""
     rank = len(layout.observation_shape)
-    x = jnp.moveaxis(x.astype(layout.dtype), layout.axis, 0)
+    x = jnp.moveaxis(x.astype(layout.dtype), axis, 0)
     if layout.is_joint:
         x = jnp.broadcast_to(x, (layout.num_rows, *layout.column_shape, *x.shape[rank:]))
         return x.reshape(math.prod(x.shape[:rank]), 1, *x.shape[rank:])
@@ -53,12 +53,13 @@ def _regressor_rows(x: Array, layout: Layout) -> Array:
 
 def observations(layout: Layout, arrays: Arrays) -> Observations:
     values, weights, truncation, fixed_by_row = jax.tree.map(
-        lambda x: _to_grid(x, layout),
+        lambda x: _to_grid(x, layout, layout.axis),
         (arrays.values, arrays.weights, arrays.truncation, arrays.fixed_by_row),
     )
     regressors = {name: _regressor_rows(x, layout) for name, x in arrays.regressors.items()}
     data = Observations(values, weights, None, fixed_by_row, layout.num_categories)
-    data = data.replace(truncation=truncation, regressors=regressors)
+    designs = jax.tree.map(lambda x: _to_grid(x, layout, 0), arrays.designs or {})
+    data = data.replace(truncation=truncation, regressors=regressors, designs=designs)
     if isinstance(values, Censored):
         bounds = Bounds(values.lower, values.upper)
         data = data.replace(values=values.lower, censoring=bounds, side=values._side)

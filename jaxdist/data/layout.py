@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxdist.core.arrays import Shape
-from jaxdist.core.observations import Bounds
+from jaxdist.core.observations import Bounds, Design
 from jaxdist.core.padding import padded_length, resized
 
 
@@ -65,6 +65,7 @@ class Arrays(NamedTuple):
         fixed_by_row: A family's fixed parameters that differ by observation, with the data's rank.
         regressors: A model's other inputs. Their first axis is the rows, whatever `axis` is.
         num_rows: How many rows are the user's own, if the rest are padding.
+        designs: Those of the linear predictors, with the data's rank and the rows first.
     """
 
     values: Any
@@ -74,6 +75,7 @@ class Arrays(NamedTuple):
     fixed_by_row: dict[str, Any]
     regressors: dict[str, Any]
     num_rows: Any = None
+    designs: dict[str, Design] | None = None
 
 
 def padded(layout: Layout, arrays: Arrays) -> tuple[Layout, Arrays]:
@@ -86,10 +88,10 @@ def padded(layout: Layout, arrays: Arrays) -> tuple[Layout, Arrays]:
             lambda x: resized(x, axis, length) if x.shape[axis] == count else x, tree
         )
 
-    codes, regressors = lengthen((arrays.codes, arrays.regressors), 0)
-    arrays = lengthen(arrays._replace(codes=None, regressors={}), axis)
+    rows_first = {name: getattr(arrays, name) for name in ("codes", "regressors", "designs")}
+    arrays = lengthen(arrays._replace(**dict.fromkeys(rows_first)), axis)
     shape = (*layout.observation_shape[:axis], length, *layout.observation_shape[axis + 1 :])
     return (
         dataclasses.replace(layout, observation_shape=shape),
-        arrays._replace(codes=codes, regressors=regressors, num_rows=np.int32(count)),
+        arrays._replace(**lengthen(rows_first, 0), num_rows=np.int32(count)),
     )

@@ -9,7 +9,9 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from jaxdist.core.arrays import as_numbers
+from jaxdist.core.observations import Design
 from jaxdist.data.censored import Censored
+from jaxdist.data.predictors import Predictor, as_predictor, check_predictors, rows_first
 from jaxdist.data.reading import read_data
 
 _BLOCK_VALUES = 2**17
@@ -21,6 +23,7 @@ class Block(NamedTuple):
 
     values: Any
     weights: np.ndarray
+    designs: dict[str, Design]
 
 
 class Source:
@@ -28,24 +31,44 @@ class Source:
         self._chunks, self._axis, self._progress = chunks, axis, progress
         self._num_passes, self._num_rows = 0, None
         self.has_weights = False
+        self._predictors: dict[str, Predictor] = {}  # The first chunk's, which the others follow.
 
     def in_layout(self, block: Block) -> Any:
         """A block's values, with the observations along the user's axis."""
         return jax.tree.map(lambda x: np.moveaxis(x, 0, self._axis), block.values)
 
+    def predictors_of(self, block: Block) -> dict[str, Predictor]:
+        def rebuilt(name: str, design: Design) -> Predictor:
+            offset = None if design.offset is None else np.moveaxis(design.offset, 0, self._axis)
+            return self._predictors[name]._with_rows(design.columns, offset)
+
+        return {name: rebuilt(name, design) for name, design in block.designs.items()}
+
+    def _design(self, name: str, given: Any, shape: tuple[int, ...]) -> Design:
+        own = as_predictor(given)
+        first = self._predictors.setdefault(name, own)
+        columns = own._design_like(first._contents()[1])
+        what, axis = f"A chunk's predictors[{name!r}]", self._axis % len(shape)
+        design = rows_first(what, columns, own.offset, shape, axis)
+        return jax.tree.map(
+            lambda x: np.broadcast_to(np.asarray(x, float), (shape[axis], *x.shape[1:])), design
+        )
+
     def _read(self, chunk: Any) -> Block:
-        weights = None
+        weights, predictors = None, {}
         if isinstance(chunk, Mapping):
-            if "data" not in chunk or chunk.keys() - {"data", "weights"}:
+            if "data" not in chunk or chunk.keys() - {"data", "weights", "predictors"}:
                 raise ValueError(
-                    f'A chunk that is a dict holds "data" and "weights", not {[*chunk]}.'
+                    f'A chunk that is a dict holds "data", "weights" and "predictors", not {[*chunk]}.'
                 )
-            chunk, weights = chunk["data"], chunk.get("weights")
+            weights, predictors = chunk.get("weights"), check_predictors(chunk.get("predictors"))
+            chunk = chunk["data"]
         values = read_data(chunk)
         if not np.shape(jax.tree.leaves(values)[0]):
             raise ValueError(
                 "Each chunk must be an array of observations, but one is a single number."
             )
+        designs = {name: self._design(name, x, values.shape) for name, x in predictors.items()}
         values = jax.tree.map(lambda x: np.moveaxis(np.asarray(x), self._axis, 0), values)
         count = len(jax.tree.leaves(values)[0])
         self.has_weights |= weights is not None
@@ -58,7 +81,7 @@ class Source:
             raise ValueError(
                 f"A chunk's weights must have shape ({count},), but have {weights.shape}."
             )
-        return Block(values, weights)
+        return Block(values, weights, designs)
 
     def _each_chunk(self) -> Iterator[Block]:
         chunks = self._chunks() if callable(self._chunks) else self._chunks
@@ -76,7 +99,7 @@ class Source:
             for chunk in map(self._read, chunks):
                 if not len(chunk.weights):
                     continue
-                own = _form(chunk.values)
+                own = _form(chunk)
                 if own != (form := form or own):
                     raise ValueError(
                         f"The chunks must be alike, but one is {form} and another {own}."
@@ -95,6 +118,7 @@ class Source:
         count = size = 0
         for chunk in self._each_chunk():
             width = math.prod(jax.tree.leaves(chunk.values)[0].shape[1:])
+            width += sum(math.prod(x.columns.shape[1:]) for x in chunk.designs.values())
             size, start = max(_BLOCK_VALUES // max(width, 1), _MIN_BLOCK_ROWS), 0
             while start < len(chunk.weights):
                 end = min(start + size - count, len(chunk.weights))
@@ -108,9 +132,13 @@ class Source:
             yield _joined(held, size - count)
 
 
-def _form(values: Any) -> str:
+def _form(chunk: Block) -> str:
+    values, designs = chunk.values, ""
+    for name, (columns, offset, _) in sorted(chunk.designs.items()):
+        designs += f", a design for {name} with rows of shape {columns.shape[1:]}"
+        designs += "" if offset is None else f" and an offset with rows of shape {offset.shape[1:]}"
     kind = f"{values._side}-censored" if isinstance(values, Censored) else "an array"
-    return f"{kind} with rows of shape {values.shape[1:]}"
+    return f"{kind} with rows of shape {values.shape[1:]}{designs}"
 
 
 def _joined(parts: list[Block], padding: int) -> Block:

@@ -9,9 +9,11 @@ from jax import Array
 from jaxdist.core.arrays import nan_unless
 from jaxdist.core.fittable import Leaves
 from jaxdist.data.layout import Layout
-from jaxdist.fitting.result import FitResult
+from jaxdist.fitting.regression_assembly import assemble_regression
+from jaxdist.fitting.result import FitResult, Provenance
 from jaxdist.inference.errors import Errors, delta_method
 from jaxdist.models.problem import Problem
+from jaxdist.models.regression import RegressionModel
 from jaxdist.solvers.solution import Solution, has_estimate, worst
 
 
@@ -23,6 +25,8 @@ def assemble(
     directions: Leaves | None = None,
     collapsed: Array | None = None,
 ) -> FitResult:
+    if isinstance(problem.model, RegressionModel):
+        return assemble_regression(layout, problem, solution, size, directions)
     model, fitted, shape = problem.model, solution.leaves, layout.result_shape
     # The entries of a vector that were fitted apart give one answer, and one failure spoils it.
     entries = max(len(size) // max(math.prod(shape), 1), 1)
@@ -54,4 +58,5 @@ def assemble(
         _num_parameters=model.num_coefficients(layout, problem.num_coordinates),
         _batch_rank=len(shape),
         _is_function=model.is_known_by_params,
+        _provenance=Provenance(bool(problem.prior)),
     )

@@ -10,9 +10,11 @@ import optax
 from jaxdist.core import limits
 from jaxdist.data import labels, rounding
 from jaxdist.data.layout import Layout
+from jaxdist.data.predictors import check_predictors
 from jaxdist.data.reading import read_count, read_data, whole_number
 from jaxdist.models.family_arguments import read_family
 from jaxdist.models.function_arguments import read_function
+from jaxdist.models.regression_arguments import form_named, read_regression
 from jaxdist.models.statement import Reader, Statement, with_padding
 from jaxdist.solvers.loop import Settings
 
@@ -49,14 +51,24 @@ def read_call(
     prior: Any = None,
     num_categories: int | None = None,
     event_ndims: int | None = None,
+    predictors: Any = None,
+    has_mean_forms: bool = False,
     **of_data: Any,
 ) -> Call:
     values = read_data(data)
+    predictors = check_predictors(predictors)
     codes, names = labels.read_groups(groups, read_count("num_groups", num_groups))
     count = None if names is None else len(names.values)
     reader = Reader(values, codes=codes, num_groups=count, **of_data)
     if isinstance(family, type) or not callable(family):
-        parts = read_family(family, reader, fixed, init, prior, num_categories, event_ndims)
+        form = form_named(family, predictors, fixed, init, prior) if has_mean_forms else family
+        sizes: Any = {"num_categories": num_categories, "event_ndims": event_ndims}
+        if form is family and not predictors:
+            parts = read_family(family, reader, fixed, init, prior, **sizes)
+        else:
+            parts = read_regression(form, reader, predictors, fixed, init, prior, **sizes)
+    elif predictors:
+        raise ValueError("A model that is a function takes no predictors. Give it them in fixed.")
     elif num_categories is None and event_ndims is None:
         parts = read_function(family, reader, fixed, init, prior, bool(batched_init))
     else:

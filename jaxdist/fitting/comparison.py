@@ -13,6 +13,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.fitting.fit import attempt
 from jaxdist.fitting.result import FitResult, cell, table
 from jaxdist.models.family_arguments import check_family
+from jaxdist.models.regression_arguments import names_of
 from jaxdist.solvers.status import FitWarning, count_statuses, describe_counts
 
 _BY_PARAMETER = ("fixed", "init", "prior")
@@ -74,14 +75,15 @@ def _options_for(family: type[Distribution], options: dict[str, Any]) -> dict[st
     own = dict(options)
     for option in _BY_PARAMETER:
         if isinstance(named := options.get(option), Mapping):
-            own[option] = {name: value for name, value in named.items() if name in family._fields}
+            own[option] = {name: x for name, x in named.items() if name in names_of(family)}
     return own
 
 
 def compare(families: Sequence[type[Distribution]], data: Any, **fit_options: Any) -> Comparison:
     """Fit each family to the data, and rank them by AIC. A family that cannot be fitted is last.
 
-    A name in `fixed`, `init` or `prior` applies to the families that have that parameter.
+    A name in `fixed`, `init` or `prior` applies to the families that have that parameter. One in
+    `predictors` must be in all of them.
 
     >>> import jaxdist as jd
     >>> compare([jd.Normal, jd.Exponential], [0.1, 0.2, 0.4, 1.0, 5.0]).names
@@ -97,8 +99,16 @@ def compare(families: Sequence[type[Distribution]], data: Any, **fit_options: An
     for option in _BY_PARAMETER:
         named = fit_options.get(option)
         for name in named if isinstance(named, Mapping) else ():
-            if not any(name in family._fields for family in families):
+            if not any(name in names_of(family) for family in families):
                 raise ValueError(f"{option} names {name!r}, which none of the families has.")
+
+    predictors = fit_options.get("predictors")
+    for name in predictors if isinstance(predictors, Mapping) else ():
+        if lacking := [family.__name__ for family in families if name not in names_of(family)]:
+            raise ValueError(
+                f"predictors names {name!r}, which {lacking[0]} lacks. Fit it apart, and compare "
+                "the results' aic."
+            )
 
     results, diagnoses = zip(
         *(attempt(family, data, **_options_for(family, fit_options)) for family in families),

@@ -19,10 +19,13 @@ from jaxdist.data.layout import Layout
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import read_call, read_settings
+from jaxdist.fitting.regression_assembly import on_device, with_rows
+from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 from jaxdist.inference import information
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
+from jaxdist.models.regression import RegressionModel
 from jaxdist.models.statement import Statement, arrange
 from jaxdist.solvers.implicit import solve_block
 from jaxdist.solvers.loop import Settings
@@ -49,6 +52,7 @@ def fit(
     tol: float | None = None,
     stderr: bool = False,
     batched_init: bool = False,
+    predictors: Mapping[str, Any] | None = None,
 ) -> FitResult:
     """Fit a family to one data set or a batch of them, by maximum likelihood or MAP.
 
@@ -79,6 +83,8 @@ def fit(
             observation. Zero runs all of `max_steps`.
         stderr: Whether to find standard errors, which `covariance` and `interval` need too.
         batched_init: Says that the leaves of a function's `init` begin with the data sets' axes.
+        predictors: A `Predictor`, or a bare design, for each parameter that depends on covariates.
+            The result is then a `RegressionResult`.
 
     Raises:
         ValueError: For a bad argument, or outside `jit` for a single data set that has no fit.
@@ -110,6 +116,7 @@ def fit(
         tol=tol,
         stderr=stderr,
         batched_init=batched_init,
+        predictors=predictors,
     )
     diagnose()
     return result
@@ -127,12 +134,16 @@ def attempt(
 ) -> tuple[FitResult, Callable[[], None]]:
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
     settings = read_settings(optimizer, max_steps, tol, stderr)
-    call = read_call(family, data, **options)
+    call = read_call(family, data, has_mean_forms=True, **options)
+    if isinstance(call.statement.model, RegressionModel):
+        call = call._replace(statement=call.statement._replace(arrays=on_device(call.statement.arrays)))
     layout, statement = call.padded()
     result, lacks_labels, is_loose = compiled_fit(layout, settings, statement)
     is_too_coarse = call.is_too_coarse()
     check_labelled(lacks_labels)
-    if layout != call.layout and (statement.arrays.fixed_by_row or statement.arrays.regressors):
+    if isinstance(result, RegressionResult):
+        result = with_rows(result, call.layout, call.statement.arrays)
+    elif layout != call.layout and (statement.arrays.fixed_by_row or statement.arrays.regressors):
         result = _without_padding(result, call.layout)
     if call.labels is not None:
         result = dataclasses.replace(result, _labels=call.labels)
@@ -154,13 +165,15 @@ def _without_padding(result: FitResult, layout: Layout) -> FitResult:
 def compiled_fit(
     layout: Layout, settings: Settings, statement: Statement
 ) -> tuple[FitResult, Array | None, Leaves | None]:
-    def fit_block(block: Problem) -> tuple[Solution, Array, Leaves | None]:
+    def fit_block(block: Problem) -> tuple[Solution, Array, Leaves | None, Any]:
+        block = block.prepared()
         solution = solve_block(settings, block)
         directions = information.directions(block, solution) if settings.stderr else None
-        return solution._replace(curvature=None), block.data.size(), directions
+        return solution._replace(curvature=None), block.data.size(), directions, block.model.findings(block.data.num_sets)
 
     problem = arrange(layout, statement)
-    solution, size, directions = map_blocks(fit_block, problem)
+    solution, size, directions, findings = map_blocks(fit_block, problem)
+    problem = problem.replace(model=dataclasses.replace(problem.model, **findings))  # type: ignore[type-var]
     result = assemble(layout, problem, solution, size, directions)
     # A function's parameters may be many, so a warning picks out those that are involved.
     is_loose = solution.is_loose if problem.model.is_known_by_params else None

@@ -15,6 +15,8 @@ from jaxdist.data.streams import Source
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import Call, read_call, read_settings
+from jaxdist.fitting.regression_assembly import with_rows
+from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 from jaxdist.inference import information
 from jaxdist.models.family_arguments import check_family
@@ -49,9 +51,10 @@ def fit_stream(
     """Fit data that is larger than memory. The result and the other arguments are `fit`'s.
 
     Args:
-        chunks: Arrays of any lengths along `axis`, or `Censored` values, or dicts of `"data"` and
-            `"weights"`. An exponential family reads them once. Any other reads them for each step,
-            so it needs a list, or a function that returns a new iterator.
+        chunks: Arrays of any lengths along `axis`, or `Censored` values, or dicts of `"data"`,
+            `"weights"` and `"predictors"`. An exponential family without predictors reads them
+            once. Any other fit reads them for each step, so it needs a list, or a function that
+            returns a new iterator.
         progress: Whether to show a bar for each pass. By default it shows on a terminal.
 
     >>> import jaxdist as jd
@@ -70,8 +73,9 @@ def fit_stream(
     options = {"missing": missing, "fixed": fixed, "prior": prior, "truncation": truncation}
     options |= {"num_categories": num_categories, "event_ndims": event_ndims, "init": init}
 
-    def read(values: Any, weights: Any) -> Any:
-        return read_call(family, values, weights=weights, axis=axis, **options)[:2]
+    def read(values: Any, weights: Any, predictors: Any) -> Any:
+        of_block = {"weights": weights, "predictors": predictors}
+        return read_call(family, values, axis=axis, has_mean_forms=True, **of_block, **options)[:2]
 
     stream = Stream(source, read)
     if stream.statistics is None and stream.sample is None:
@@ -90,6 +94,8 @@ def fit_stream(
         size = jnp.asarray(stream.count.astype(int))
     result = _assemble(stream.layout, settings.stderr, problem, solution, size)
     statement, first_row = stream.fault
+    if isinstance(result, RegressionResult) and not result.terms:
+        result = with_rows(result, stream.layout, statement.arrays)
     call = Call(stream.layout, statement, None, None)
     diagnosis.report(result, call, stream.is_too_coarse, first_row)
     return result
@@ -119,5 +125,6 @@ def _curvature(stream: Stream, solution: Solution) -> Curvature | None:
 def _assemble(
     layout: Layout, stderr: bool, problem: Problem, solution: Solution, size: jax.Array
 ) -> FitResult:
-    directions = information.from_curvature(solution, size.astype(layout.dtype)) if stderr else None
+    count, predicted = size.astype(layout.dtype), problem.model.predicted
+    directions = information.from_curvature(solution, count, predicted) if stderr else None
     return assemble(layout, problem, solution, size, directions)

@@ -26,6 +26,13 @@ def _static(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """Facts that do not count in a result's structure, so that `tree.map` can pair any two fits."""
+
+    has_prior: bool = dataclasses.field(default=False, compare=False)
+
+
 @pickles_portably
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -41,8 +48,8 @@ class FitResult:
         num_observations: The number of values used, or their total weight.
         num_steps: The optimizer's steps, which is zero for a closed form.
         status: The `Status` of each data set, as integers.
-        stderr: With `stderr=True`, the standard errors, laid out as `params`. They are NaN unless
-            the status is `CONVERGED`, and for a parameter in which the likelihood is not smooth.
+        stderr: With `stderr=True`, the standard errors, laid out as `params`. They are NaN where
+            a fit failed, and for a parameter that is at an edge or not smooth.
         covariance: Likewise, the matrix over the entries of `params` in the order of its leaves.
         collapsed: For a mixture, whether each component shrank onto tied values.
     """
@@ -65,6 +72,24 @@ class FitResult:
     _batch_rank: int = _static(0)
     _labels: Labels | None = _static(None)
     _is_function: bool = _static(False)
+    _provenance: Provenance = _static(Provenance())
+
+    @property
+    def aliased(self) -> None:
+        """None, unless the fit has predictors."""
+        return None
+
+    @property
+    def _num_free(self) -> Any:
+        return self._num_parameters
+
+    @property
+    def _name(self) -> str:
+        return type(self.distribution).__name__
+
+    @property
+    def _parameter_order(self) -> list[str]:
+        return [] if self._is_function else _declared_names(self.distribution)
 
     @property
     def converged(self) -> Array:
@@ -79,15 +104,18 @@ class FitResult:
     @property
     def aic(self) -> Array:
         """Akaike's criterion, `2 k - 2 log_likelihood` for `k` free parameters."""
-        return 2 * self._num_parameters - 2 * self.log_likelihood
+        return 2 * self._in_floats(self._num_free) - 2 * self.log_likelihood
+
+    def _in_floats(self, count: Any) -> Any:
+        return count if isinstance(count, int) else count.astype(self.log_likelihood.dtype)
 
     @property
     def bic(self) -> Array:
         """Schwarz's criterion, `k log(num_observations) - 2 log_likelihood`."""
-        count = self.num_observations.astype(self.log_likelihood.dtype)
+        count = self._in_floats(self.num_observations)
         with np.errstate(divide="ignore"):
             log_count = count.__array_namespace__().log(count)
-        return self._num_parameters * log_count - 2 * self.log_likelihood
+        return self._in_floats(self._num_free) * log_count - 2 * self.log_likelihood
 
     @property
     def _law(self) -> Distribution:
@@ -105,17 +133,8 @@ class FitResult:
         """
         if self._directions is None:
             raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
-        check_level(level)
         leaves, structure = jax.tree.flatten(self.params if self._is_function else self._law)
-
-        def along(direction: list[Array]) -> tuple[Any, Any]:
-            return jax.jvp(lambda x: fn(jax.tree.unflatten(structure, x)), (leaves,), (direction,))
-
-        estimate, moves = jax.vmap(along, -1, (None, -1))(self._directions)
-        reach = jax.tree.map(
-            lambda x: ndtri(jnp.asarray((1 - level) / 2, x.dtype)) * norm(x), moves
-        )
-        return jax.tree.map(jnp.add, estimate, reach), jax.tree.map(jnp.subtract, estimate, reach)
+        return delta_interval(lambda x: fn(structure.unflatten(x)), leaves, self._directions, level)
 
     def distribution_at(self, **fixed: Any) -> Distribution:
         """The fitted law of each data set, with new values of the fixed parameters."""
@@ -133,7 +152,7 @@ class FitResult:
             jax.tree_util.keystr(path, simple=True, separator=".") or "params": np.asarray(leaf)
             for path, leaf in jax.tree.leaves_with_path(params)
         }
-        order = [] if self._is_function else _declared_names(self.distribution)
+        order = self._parameter_order
         for name in [*filter(named.__contains__, order), *(n for n in named if n not in order)]:
             for entry in np.ndindex(named[name].shape[self.status.ndim :]):
                 label = f"{name}[{', '.join(map(str, entry))}]" if entry else name
@@ -163,23 +182,30 @@ class FitResult:
         """The first axis, unless `vmap` has put others before it."""
         return self.status.ndim - self._batch_rank
 
-    def to_frame(self) -> Any:
-        """A pandas data frame with one row per data set, indexed by label or position."""
-        pd = require("pandas", "pandas")
+    def _indices(self, pd: Any) -> list[Any]:
         axes = [pd.Index(axis, tupleize_cols=False) for axis in self._axes()]
         if self.groups is not None:
             axes[self._group_axis].name = "group"
+        return axes
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with one row per data set, indexed by label or position."""
+        pd = require("pandas", "pandas")
+        axes = self._indices(pd)
         index = pd.MultiIndex.from_product(axes) if len(axes) > 1 else next(iter(axes), None)
         return pd.DataFrame(self._columns() | {"converged": np.ravel(self.converged)}, index)
 
+    def _summary(self) -> str:
+        rows = [[name, cell(column[0])] for name, column in self._columns().items()]
+        return f"{self._name} fit\n{table(rows)}"
+
     def __repr__(self) -> str:
-        family = type(self.distribution).__name__
+        family = self._name
         if not isinstance(self.status, jax.Array | np.ndarray) or is_traced(self):
             return f"FitResult({family}, status={self.status!r})"
-        columns, size = self._columns(), self.status.size
         if not self.status.shape:
-            rows = [[name, cell(column[0])] for name, column in columns.items()]
-            return f"{family} fit\n{table(rows)}"
+            return self._summary()
+        columns, size = self._columns(), self.status.size
         shown = list(range(size))
         if size > 2 * _ROWS_AT_EACH_END + 2:
             shown[_ROWS_AT_EACH_END:-_ROWS_AT_EACH_END] = []
@@ -192,6 +218,14 @@ class FitResult:
             rows.insert(_ROWS_AT_EACH_END + 1, ["..."] + [""] * len(columns))
         counts = describe_counts(count_statuses(self.status))
         return f"{family} fits of {size:,} data sets: {counts}\n{table(rows)}"
+
+
+def delta_interval(fn: Callable[[Any], Any], point: Any, directions: Any, level: float) -> Any:
+    """The ends for `fn(point)`, whose independent errors run along a last axis of `directions`."""
+    check_level(level)
+    estimate, moves = jax.vmap(lambda move: jax.jvp(fn, (point,), (move,)), -1, (None, -1))(directions)
+    reach = jax.tree.map(lambda x: ndtri(jnp.asarray((1 - level) / 2, x.dtype)) * norm(x), moves)
+    return jax.tree.map(jnp.add, estimate, reach), jax.tree.map(jnp.subtract, estimate, reach)
 
 
 def check_level(level: float) -> None:

@@ -68,14 +68,15 @@ def directions(problem: Problem, solution: Solution) -> Leaves:
     else:
         curvature = keep_rule(_from_solver)(solution.curvature, *arguments)
         solution = solution._replace(curvature=curvature)
-    return from_curvature(solution, problem.data.count())
+    return from_curvature(solution, problem.data.count(), problem.model.predicted)
 
 
-def from_curvature(solution: Solution, count: Array) -> Leaves:
+def from_curvature(solution: Solution, count: Array, predicted: tuple[str, ...]) -> Leaves:
     """They are NaN for what is at an edge, is not determined, or has no curvature.
 
     The curvature toward an edge vanishes with its coupling to the other directions, so the
-    inverse gives those the errors of the limiting model.
+    inverse gives those the errors of the limiting model. An edge spreads over all the inner
+    coefficients of a `predicted` parameter, so those are left for `edge_directions` to sort out.
     """
     fitted, moves, loose = solution.leaves, {}, solution.is_loose
     has_errors = solution.status <= (Status.CONVERGED if loose is None else Status.BOUNDARY)
@@ -92,7 +93,7 @@ def from_curvature(solution: Solution, count: Array) -> Leaves:
         roots = nan_unless(is_regular.all(-1) | is_explained, rows * size[..., None])
         for name, slope in slopes.items():
             move = jnp.einsum("s...i,sji->s...j", slope, roots, precision="highest")
-            moves[name] = move if loose is None else nan_unless(~loose[name], move)
+            moves[name] = move if loose is None or name in predicted else nan_unless(~loose[name], move)
     if moves.keys() != fitted.keys():
         count_of_moves = max((move.shape[-1] for move in moves.values()), default=0)
         moves = {

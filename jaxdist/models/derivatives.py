@@ -1,14 +1,17 @@
-"""Two routes to the gradient and Hessian of each data set's loss."""
+"""Routes to the gradient and Hessian of each data set's loss."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxdist.core.observations import Observations
+from jaxdist.models.products import combine, cross_products
 from jaxdist.programs.second_order import pairs, with_two_derivatives
+from jaxdist.special.linalg import matvec
 from jaxdist.special.platform import by_platform
 
 # The terms of one observation grow with the square of this, and the program with them.
@@ -24,6 +27,33 @@ class Evaluation(NamedTuple):
 
 
 Objective = Callable[[Array], Evaluation]
+# From a direction for each data set: the slope along it, and the Hessian times it.
+Along = Callable[[Array], tuple[Array, Array]]
+
+
+class Refinable(NamedTuple):
+    """An objective that can follow one direction with less rounding than its Hessian holds."""
+
+    expand: Callable[[Array], tuple[Evaluation, Along]]
+
+    def __call__(self, theta: Array) -> Evaluation:
+        return self.expand(theta)[0]
+
+
+def expanded(objective: Objective, theta: Array) -> tuple[Evaluation, Along]:
+    if isinstance(objective, Refinable):
+        return objective.expand(theta)
+    at = objective(theta)
+    return at, lambda direction: ((at.gradient * direction).sum(-1), matvec(at.hessian, direction))
+
+
+def added(first: Objective, second: Objective) -> Objective:
+    def expand(theta: Array) -> tuple[Evaluation, Along]:
+        (at, along), (other, along_other) = expanded(first, theta), expanded(second, theta)
+        total = jax.tree.map(jnp.add, at, other)
+        return total, lambda move: jax.tree.map(jnp.add, along(move), along_other(move))
+
+    return Refinable(expand)
 
 
 def terms_per_value(size: int) -> int:
@@ -86,3 +116,41 @@ def by_autodiff(loss: Callable[[Array], Array], num_values: int = 0) -> Objectiv
         )
 
     return evaluate
+
+
+def through_designs(
+    terms: Callable[..., Array], data: Observations, designs: list[Array | None], constant: Any
+) -> Callable[[Array], tuple[Evaluation, Along]]:
+    """Differentiate each observation's term in its linear predictors, and then form `X^T W X`.
+
+    The loss is minus the mean of `terms` and `constant`. That takes a value for each observation
+    from each design, and one for each data set where the design is None.
+    """
+    ends = np.cumsum([1 if x is None else x.shape[-1] for x in designs])
+    indices = range(len(designs))
+
+    def arguments(theta: Array) -> list[Array]:
+        parts = zip(designs, jnp.split(theta, ends[:-1], 1), strict=True)
+        return [part[:, 0] if x is None else combine(data, x, part) for x, part in parts]
+
+    def gathered(slopes: list[Array]) -> Array:
+        totals = [cross_products(data, *both)[..., 0] for both in zip(slopes, designs, strict=True)]
+        return -data.per_count(jnp.concatenate(totals, -1))
+
+    def expand(theta: Array) -> tuple[Evaluation, Along]:
+        value, *rest = with_two_derivatives(terms, arguments(theta))
+        slopes, weights = rest[: len(designs)], dict(zip(pairs(len(designs)), rest[len(designs) :], strict=True))
+        blocks = {(a, b): cross_products(data, w, designs[a], designs[b]) for (a, b), w in weights.items()}
+        rows = [[blocks[a, b] if a <= b else blocks[b, a].mT for b in indices] for a in indices]
+        hessian = jnp.concatenate([jnp.concatenate(row, 2) for row in rows], 1)
+
+        def along(direction: Array) -> tuple[Array, Array]:
+            """Rows that the direction leaves alone cancel before their weights can magnify that."""
+            moves = [x if x.ndim > 1 else data.spread(x) for x in arguments(direction)]
+            pulls = [sum(weights[min(a, b), max(a, b)] * moves[b] for b in indices) for a in indices]
+            return -data.mean(sum(slopes[a] * moves[a] for a in indices)), gathered(pulls)  # type: ignore[arg-type]
+
+        value = -data.mean(value) - constant
+        return Evaluation(value, gathered(slopes), -data.per_count(hessian)), along
+
+    return expand

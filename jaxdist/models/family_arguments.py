@@ -70,19 +70,20 @@ def read_family(
     _check_named(family, layout, size, fixed, init)
     known = {parameters.canonical(family._fields, name) for name in fixed}
     free = [name for name in parameters.spellings(family._fields) if name not in known]
-    example = (
-        {} if prior is None else _example(family, dtype, layout.event_shape, layout.num_categories)
-    )
+    example = {} if prior is None else example_leaves(family, layout)
     prior = read_prior(prior, family, example, free, layout.batch_shape)
     by_row = {n: fixed.pop(n) for n in list(fixed) if _varies_by_row(family, layout, n, fixed[n])}
     arrays = arrays._replace(fixed_by_row=by_row)
     return layout, Statement(FamilyModel(family), arrays, fixed, init, prior)
 
 
+def example_leaves(family: Any, layout: Layout) -> dict[str, Any]:
+    """The shapes of one data set's leaves."""
+    return _example(family, layout.dtype, layout.event_shape, layout.num_categories)
+
+
 @functools.lru_cache
 def _example(family: Any, dtype: np.dtype, event_shape: Any, num_categories: Any) -> dict[str, Any]:
-    """The shapes of one data set's leaves."""
-
     def leaves() -> dict[str, Any]:
         data = Observations(jnp.zeros((1, 1, *event_shape), dtype), num_categories=num_categories)
         return {name: x[0] for name, x in family._neutral_parameters(data).items()}

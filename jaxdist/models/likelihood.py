@@ -16,6 +16,8 @@ def log_likelihoods(law: Distribution, data: Observations) -> Array:
     if data.truncation is not None:
         # One likely value for each data set, so that a shared truncation is scored once.
         likely = data.spread(data.maximum(data.values))
+        if law.batch_shape[0] > 1:  # One row's value may be far out for another's law.
+            likely = data.values
         terms -= _log_mass(law, data.truncation, likely)
     return terms
 

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from jax import Array
 
@@ -55,6 +55,8 @@ class Model(abc.ABC):
     accepts_any_layout: bool = True
     # Whether a function of the fit, as in an interval, takes `params` and not the law.
     is_known_by_params: bool = False
+    # The parameters whose leaves are the coefficients of a linear predictor.
+    predicted: tuple[str, ...] = ()
 
     @property
     @abc.abstractmethod
@@ -76,10 +78,24 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def coordinate(self, name: str, start: Leaves) -> Coordinate: ...
 
-    @abc.abstractmethod
-    def report(
-        self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves
-    ) -> Report: ...
+    def report(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Report:
+        raise NotImplementedError
+
+    def prepared(self, data: Observations, init: Leaves) -> tuple[Self, Observations, Leaves]:
+        """The model, the data and the starting values, as a solver needs them for these rows."""
+        return self, data, init
+
+    def findings(self, num_sets: int) -> dict[str, Any]:
+        """The fields that `prepared` filled in, with every array led by the data sets."""
+        return {}
+
+    def reported(self, leaves: Leaves) -> Leaves:
+        """The leaves as the user and a prior know them."""
+        return leaves
+
+    def cautious(self) -> Self:
+        """The same model with a start that owes less to the data, which a prior may prefer."""
+        return self
 
     def canonical(self, named: dict[str, Array]) -> Leaves:
         """The leaves that values under any of their names stand for."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,11 +17,17 @@ from jaxdist.models.derivatives import (
     MAX_TERMWISE_SIZE,
     Evaluation,
     Objective,
+    Refinable,
+    added,
     by_autodiff,
+    expanded,
     termwise,
+    through_designs,
 )
 from jaxdist.models.model import Reduced
 from jaxdist.models.problem import Problem, mean_of
+from jaxdist.models.regression import Coefficients, RegressionModel, RowModel
+from jaxdist.special import linalg
 from jaxdist.special.elementary import inverse_power_of_two
 
 
@@ -98,10 +104,10 @@ def likelihood_in(chart: Chart, start: Leaves, problem: Problem, data: Reduced) 
 
     def terms(free: Leaves) -> Array:
         leaves = problem.fixed | free
-        if "loc" in leaves:
-            leaves["loc"] = (leaves["loc"] - origin) * gain / (unit * gain)
-        if "scale" in leaves:
-            leaves["scale"] = leaves["scale"] * gain / (unit * gain)
+        for name in (name for name in ("loc", "scale") if name in leaves):
+            x, own = leaves[name], (origin, gain, unit * gain)
+            zero, top, bottom = own if x.ndim == 1 else data.spread(own)
+            leaves[name] = (x - zero if name == "loc" else x) * top / bottom
         return problem.terms(standard, leaves)
 
     return Likelihood(chart, terms, standard, -log_jacobian)
@@ -129,6 +135,52 @@ def _derivatives(function: Likelihood, is_differentiable: bool) -> Objective:
     return evaluate
 
 
+def _of_regression(chart: Chart, start: Leaves, problem: Problem, data: Observations) -> Objective:
+    """The family's own likelihood, with a value of each predicted parameter for each row."""
+    model = problem.model
+    assert isinstance(model, RegressionModel)
+    typical, rows = model.typical(start), data.replace(designs={})
+    first: Any = {name: model.linear(data, name, start[name]) for name in model.predicted}
+    if "loc" in first and model.is_location("loc"):
+        # Residuals keep the digits that a trend much larger than the scale would take.
+        rows = rows.shifted(first["loc"])
+        first["loc"], typical["loc"] = 0, jnp.zeros_like(typical["loc"])
+    coordinates = chart.coordinates
+    plain = Chart({name: c for name, c in coordinates.items() if name not in first})
+    family = problem.replace(model=RowModel(model.base.family, model.predicted))
+    likelihood = likelihood_in(plain, typical, family, rows)
+    owners = [n for n, c in coordinates.items() for _ in range(1 if n in first else c.size)]
+
+    def terms(*arguments: Array) -> Array:
+        named = list(zip(owners, arguments, strict=True))
+        leaves = likelihood.chart.values_of_columns([x for name, x in named if name not in first])
+        for name, move in named:
+            if isinstance(own := coordinates[name], Coefficients):
+                leaves[name] = model.parameter(name, first[name] + data.spread(own.stride) * move)
+        return likelihood.terms(leaves)
+
+    designs = [data.designs[name].columns if name in first else None for name in owners]
+    by_rows = through_designs(terms, data, designs, likelihood.constant)
+
+    def expand(theta: Array) -> Any:
+        try:
+            return by_rows(theta)
+        except (NotImplementedError, TypeError):  # A `custom_vjp` has no forward mode.
+            return expanded(_derivatives(likelihood_in(chart, start, problem, data), True), theta)
+
+    return Refinable(expand)
+
+
+def _pinning(chart: Chart) -> Objective:
+    """Unit curvature in the coordinates that move nothing, so that they seem well determined."""
+
+    def evaluate(theta: Array) -> Evaluation:
+        hessian = linalg.diagonal_matrix(chart.aliased().astype(theta.dtype))
+        return Evaluation(jnp.zeros_like(theta[:, 0]), jnp.zeros_like(theta), hessian)
+
+    return evaluate
+
+
 def objective_for(
     chart: Chart,
     start: Leaves,
@@ -147,10 +199,14 @@ def objective_for(
     may_expand = may_expand and problem.has_own_chart
     if expand := problem.model.expansion(data, start, problem.free) if may_expand else None:
         of_data = _by_expansion(expand, chart, start, is_whole and not problem.prior)
+    elif chart.has_coefficients and not is_differentiable:
+        assert isinstance(data, Observations)
+        of_data = _of_regression(chart, start, problem, data)
     else:
         of_data = _derivatives(likelihood_in(chart, start, problem, data), is_differentiable)
+    if chart.has_coefficients:
+        of_data = added(of_data, _pinning(chart))
     if not problem.prior:
         return of_data
     share = Likelihood(chart, lambda leaves: problem.prior_share(data, leaves), None)
-    of_prior = _derivatives(share, is_differentiable)
-    return lambda theta: jax.tree.map(jnp.add, of_data(theta), of_prior(theta))
+    return added(of_data, _derivatives(share, is_differentiable))

@@ -32,6 +32,8 @@ class Prior:
     family: Any = dataclasses.field(
         default=None, metadata={"static": True}
     )  # Whose names they are.
+    # The names that stand for coefficients, each with the first that a law would cover.
+    predicted: tuple[tuple[str, int], ...] = dataclasses.field(default=(), metadata={"static": True})
 
     def with_laws(self, laws: dict[str, Distribution]) -> "Prior":
         return dataclasses.replace(self, laws=laws)
@@ -42,14 +44,17 @@ class Prior:
     def log_prob(self, leaves: Leaves) -> Array:
         if self.function is not None:
             return jax.vmap(self.function)(leaves)
-        fitted = self.family._from_leaves(**leaves)
-        terms = [law.log_prob(getattr(fitted, name)) for name, law in self.laws.items()]
+        first = dict(self.predicted)
+        named = _Named(self.family, leaves, list(self.laws), first)
+        terms = [law.log_prob(named[name]) for name, law in self.laws.items()]
+        terms = [t[:, 1:] if first.get(n) else t for n, t in zip(self.laws, terms, strict=True)]
         return sum((t.sum(tuple(range(1, t.ndim))) for t in terms), jnp.zeros((), terms[0].dtype))
 
     def by_leaf(self) -> dict[str, tuple[Any, Distribution]]:
         """Each law under its parameter's canonical name, with the field that it is a law of."""
         fields = self.family._fields if self.laws else {}
-        return {parameters.canonical(fields, n): (fields[n], law) for n, law in self.laws.items()}
+        laws = {name: law for name, law in self.laws.items() if name not in dict(self.predicted)}
+        return {parameters.canonical(fields, n): (fields[n], law) for n, law in laws.items()}
 
     def centres(self, like: Leaves) -> Leaves:
         """A likely value for each parameter that has a law, or NaN."""
@@ -90,9 +95,11 @@ def _covers(outer: Any, inner: Any) -> bool:
 class _Named(dict):
     """The fitted parameters. Other spellings and the fixed parameters can be looked up too."""
 
-    def __init__(self, law: Distribution, names: list[str]) -> None:
-        super().__init__({name: getattr(law, name) for name in names})
-        self._law = law
+    def __init__(self, family: Any, leaves: Leaves, names: list[str], predicted: Any) -> None:
+        self._law = family._from_leaves(**leaves)
+        for name in names:
+            leaf = leaves[parameters.canonical(family._fields, name)]
+            self[name] = leaf if name in predicted else getattr(self._law, name)
 
     def __missing__(self, name: str) -> Array:
         parameters.check_names(type(self._law).__name__, self._law._fields, [name])
@@ -110,13 +117,19 @@ def scalar_density(value: Any, dtype: np.dtype) -> Array:
 
 
 def read_prior(
-    prior: Any, family: type[Distribution], example: Leaves, free: list[str], batch_shape: Shape
+    prior: Any,
+    family: type[Distribution],
+    example: Leaves,
+    free: list[str],
+    batch_shape: Shape,
+    predicted: dict[str, int] | None = None,
 ) -> Prior:
     """Check a prior. `example` has the shapes of one data set's leaves."""
+    predicted = predicted or {}
     if prior is None:
         return Prior()
     if callable(prior):
-        return Prior(function=_traced(prior, family, example, free))
+        return Prior(function=_traced(prior, family, example, free, list(predicted)))
     if not isinstance(prior, Mapping):
         raise TypeError(
             "prior must be a dict from parameter names to distributions, or a function from the "
@@ -138,16 +151,17 @@ def read_prior(
                 f"{what} has batch shape {law.batch_shape} and event shape {law.event_shape}, "
                 f"which do not broadcast to the fitted parameter's shape {whole}."
             )
-    return Prior(dict(prior), None, family)
+    return Prior(dict(prior), None, family, tuple(predicted.items()))
 
 
 def _traced(
-    function: Callable[..., Any], family: type[Distribution], example: Leaves, free: list[str]
+    function: Callable[..., Any], family: Any, example: Leaves, free: list[str], predicted: list[str]
 ) -> Closure:
-    groups = parameters.spellings(family._fields)
+    names = {leaf: group[0] for leaf, group in parameters.spellings(family._fields).items()}
+    names |= {parameters.canonical(family._fields, name): name for name in predicted}
 
     def log_density(leaves: Leaves) -> Array:
-        named = _Named(family._from_leaves(**leaves), [groups[name][0] for name in free])
+        named = _Named(family, leaves, [names[leaf] for leaf in free], predicted)
         return scalar_density(function(named), next(iter(leaves.values())).dtype)
 
     return Closure.of(log_density, function, example)

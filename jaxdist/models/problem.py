@@ -41,6 +41,10 @@ class Problem:
     def holding(self, leaves: Leaves) -> Self:
         return self.replace(fixed=self.fixed | leaves)
 
+    def prepared(self) -> Self:
+        model, data, init = self.model.prepared(self.data, self.init)
+        return self.replace(model=model, data=data, init=init)
+
     @property
     def free(self) -> tuple[str, ...]:
         known = self.fixed | self.data.fixed_by_row
@@ -99,7 +103,10 @@ class Problem:
         count = count_of(data)
         if not self.prior:
             return jnp.zeros_like(count)
-        return self.prior.log_prob(self.known() | leaves) / jnp.where(count > 0, count, 1)
+        return self.log_prior(leaves) / jnp.where(count > 0, count, 1)
+
+    def log_prior(self, leaves: Leaves) -> Array:
+        return self.prior.log_prob(self.model.reported(self.known() | leaves))
 
     def mean_log_posterior(self, data: Reduced, leaves: Leaves) -> Array:
         return self.mean_log_likelihood(data, leaves) + self.prior_share(data, leaves)
@@ -143,7 +150,8 @@ class Problem:
             for name, value in data.fixed_by_row.items()
         }
         weights = None if data.weights is None else jnp.where(kept, data.weights, 0)
-        data = data.replace(present=kept, weights=weights, fixed_by_row=fixed_by_row)
+        designs = jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), data.designs)
+        data = data.replace(present=kept, weights=weights, fixed_by_row=fixed_by_row, designs=designs)
         laws = select(usable, self.prior.laws, jax.lax.stop_gradient(self.prior.laws))
         problem = self.replace(data=data, fixed=fixed, prior=self.prior.with_laws(laws))
         return problem.replace(data=problem._with_fillers(usable, kept))

@@ -14,14 +14,15 @@ from jaxdist.models.problem import Problem
 def starting_point(problem: Problem, digest: Any) -> Leaves:
     """Every parameter's value. One that breaks its constraint says that there is no maximum."""
     known = problem.known()
-    start = _estimate(problem, digest, known)
+    start = estimate(problem, digest, known)
     if not problem.prior:
         return start
     # A prior can have a mode where the likelihood has none, and can rule out the data's estimate.
     neutral = problem.neutral() | known
     centres = problem.prior.centres(neutral) | problem.init
     centres = valid_or(problem, {n: v for n, v in centres.items() if n not in known}, neutral)
-    options = [start, _estimate(problem, digest, centres | known), neutral | centres]
+    cautious = problem.replace(model=problem.model.cautious())
+    options = [start, estimate(cautious, digest, centres | known), neutral | centres]
     options = [within_bounds(problem, valid_or(problem, o, neutral | centres)) for o in options]
     stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *options)
 
@@ -52,7 +53,7 @@ def within_bounds(problem: Problem, leaves: Leaves) -> Leaves:
     return leaves
 
 
-def _estimate(problem: Problem, digest: Any, known: Leaves) -> Leaves:
+def estimate(problem: Problem, digest: Any, known: Leaves) -> Leaves:
     """The known value, else the model's estimate, else a generic one."""
     names = problem.model.constraints.keys()
     start = known if known.keys() >= names else problem.model.start(digest, known) | known

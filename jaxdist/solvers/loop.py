@@ -20,7 +20,7 @@ from jaxdist.models.model import Reduced
 from jaxdist.models.problem import count_of
 from jaxdist.solvers.convergence import Trend, judge, noise_of
 from jaxdist.solvers.newton import newton, rounding_of
-from jaxdist.solvers.quadratic import Examine, Quadratic, quadratic_of, whitened
+from jaxdist.solvers.quadratic import Examine, Quadratic, quadratic_of, sharpened, whitened
 from jaxdist.solvers.restarts import Outcome, Search, next_ascent
 from jaxdist.solvers.solution import decide
 from jaxdist.solvers.status import Status
@@ -221,7 +221,7 @@ def first_state(theta: Array, is_fittable: Array, settings: Settings, chart: Cha
     hessian = None
     if settings.stderr and _has_hessian(settings, chart):
         blank = jnp.zeros((*theta.shape, chart.size), theta.dtype)
-        hessian = blank, blank if _whitens(settings, chart) else None
+        hessian = blank, blank if _whitens(settings, chart) or chart.has_coefficients else None
     optimizer_state, trend = jax.vmap(settings.transformation.init)(theta), Trend.start(theta)
     return State(
         unseen, theta, optimizer_state, is_fittable, zeros, trend, search, hessian, jnp.array(False)
@@ -255,7 +255,9 @@ def ascend(
     def examiner(rows: Any) -> Examine:
         if _whitens(settings, chart):
             return whitened(functools.partial(objective_in, rows), chart)
-        return plainly(objective if rows is data else objective_in(rows, chart), settings, chart)
+        own = objective if rows is data else objective_in(rows, chart)
+        is_regression = settings.is_newton and chart.has_coefficients
+        return sharpened(own) if is_regression else plainly(own, settings, chart)
 
     def run(examine: Examine, goes_on: Callable[[State], Array], state: State) -> State:
         def step(state: State) -> State:

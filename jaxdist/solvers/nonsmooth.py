@@ -32,7 +32,9 @@ def order_statistics(problem: Problem) -> Leaves:
     """The model's exact estimates, if nothing changes the objective in those parameters."""
     names = [name for name in problem.model.nonsmooth if name in problem.free]
     has_prior = problem.prior.function is not None or problem.prior.laws.keys() & names
-    if not names or has_prior or not problem.data.is_complete:
+    # A median is no longer the peak once the rows differ in their scales.
+    is_uneven = problem.model.has_corner and problem.model.predicted
+    if not names or has_prior or is_uneven or not problem.data.is_complete:
         return {}
     return model_estimates(problem, problem.data)
 

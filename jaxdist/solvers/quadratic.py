@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import select
 from jaxdist.core.charts import Chart
-from jaxdist.models.derivatives import Evaluation, Objective
+from jaxdist.models.derivatives import Evaluation, Objective, expanded
 from jaxdist.special import linalg
 from jaxdist.special.elimination import factorise, newton_step
 from jaxdist.special.linalg import diagonal, matmul, matvec
@@ -132,3 +132,62 @@ def _along(
         is_unresolved=is_ill & is_lost.any(-1),
         has_idle_direction=is_ill & (is_lost | is_idle).any(-1),
     )
+
+
+def weak_directions(at: Evaluation, is_held: Array | None) -> tuple[Array, Array]:
+    """Conjugate directions, as columns, and those whose curvature has nearly cancelled."""
+    hessian = _holding(at, is_held).hessian
+    rows, pivots, _ = jax.vmap(factorise)(hessian)
+    inflation = matvec(rows**2, abs(diagonal(hessian))) / pivots
+    return rows.mT, inflation > _INFLATION_TO_WHITEN[hessian.dtype.name]
+
+
+def follow(along: Any, basis: Array, is_weak: Array) -> tuple[Array, Array]:
+    """The slope along each direction that is weak in some data set, and the Hessian times it."""
+
+    def one(turn: tuple[Array, Array]) -> tuple[Array, Array]:
+        return lax.cond(turn[1], along, lambda x: (0 * x[:, 0], 0 * x), turn[0])
+
+    slopes, products = lax.map(one, (jnp.moveaxis(basis, 2, 0), is_weak.any(0)))
+    return slopes.T, products.swapaxes(0, 1)
+
+
+def with_weak_directions(
+    at: Evaluation, is_held: Array | None, basis: Array, is_weak: Array, *followed: Array
+) -> Quadratic:
+    """What `quadratic_of` gives, with the results of `follow` in place of what had cancelled."""
+    at, basis = _holding(at, is_held), select(is_weak.any(-1), basis, linalg.identity_like(basis))
+    slopes, products = select(
+        is_weak, followed, (matvec(basis.mT, at.gradient), matmul(basis.mT, at.hessian))
+    )
+    hessian = matmul(products, basis)
+    # Of the two ways to each entry, the product with the weaker direction has less rounding.
+    own = abs(diagonal(hessian))
+    hessian = jnp.where(own[:, :, None] <= own[:, None], hessian, hessian.mT)
+    inner = quadratic_of(Evaluation(at.value, slopes, hessian), is_held)
+    return inner._replace(
+        gradient=at.gradient,
+        step=matvec(basis, inner.step),
+        variances=matvec(basis**2, inner.variances),
+        curvatures=abs(diagonal(at.hessian)),
+        basis=basis,
+    )
+
+
+def sharpened(objective: Objective) -> Examine:
+    """Toward separation, the rows that carry a direction lose their weight beside the others."""
+
+    def examine(theta: Array, is_held: Array | None) -> Quadratic:
+        at, along = expanded(objective, theta)
+        plain = quadratic_of(at, is_held)._replace(basis=linalg.identity_like(at.hessian))
+        is_ill = (plain.inflation > _INFLATION_TO_WHITEN[theta.dtype.name]).any(-1)
+
+        def again() -> tuple[Any, ...]:
+            basis, is_weak = weak_directions(at, is_held)
+            is_weak &= is_ill[:, None]
+            found = with_weak_directions(at, is_held, basis, is_weak, *follow(along, basis, is_weak))
+            return select(is_ill, found[:9], plain[:9])
+
+        return Quadratic(*lax.cond(is_ill.any(), again, lambda: plain[:9]))
+
+    return examine

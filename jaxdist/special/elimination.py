@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.special.linalg import diagonal, matmul, matvec
+from jaxdist.special.linalg import diagonal, matmul, matvec, scan_columns
 
 _MAX_UNROLLED_SIZE = 4
 
@@ -55,14 +55,8 @@ def factorise(matrix: Array) -> Factors:
         return tuple(x - multipliers * x[j][None] for x in state), (pivot, rest[j, j])
 
     state: Any = unit[:, None] * matrix * unit[None], jnp.eye(size, dtype=matrix.dtype)
-    if size > _MAX_UNROLLED_SIZE:
-        state, (pivots, curvatures) = lax.scan(eliminate, state, jnp.arange(size))
-        return Factors(state[1] * unit[None], pivots, curvatures)
-    found = []
-    for j in range(size):
-        state, both = eliminate(state, j)
-        found.append(both)
-    return Factors(state[1] * unit[None], *map(jnp.stack, zip(*found, strict=True)))
+    state, (pivots, curvatures) = scan_columns(eliminate, state, size)
+    return Factors(state[1] * unit[None], pivots, curvatures)
 
 
 def newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:

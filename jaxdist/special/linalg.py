@@ -4,6 +4,8 @@ Float32 products default to TF32 on GPUs and to bfloat16 on TPUs, so each one he
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +34,17 @@ def diagonal(matrix: Array) -> Array:
     ):  # Slices fuse with their use, and a gather does not.
         return jnp.stack([matrix[..., i, i] for i in range(matrix.shape[-1])], -1)
     return jnp.diagonal(matrix, axis1=-2, axis2=-1)
+
+
+def scan_columns(step: Callable[[Any, Any], Any], state: Any, count: int) -> tuple[Any, Any]:
+    """`lax.scan` over the indices of a matrix's columns. A few are written out."""
+    if count > _MAX_UNROLLED_SIZE:
+        return lax.scan(step, state, jnp.arange(count))
+    found = []
+    for j in range(count):
+        state, own = step(state, j)
+        found.append(own)
+    return state, jax.tree.map(lambda *each: jnp.stack(each), *found)
 
 
 def identity_like(matrix: Array) -> Array:

@@ -9,9 +9,11 @@ from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.mean_form import MeanForm
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
@@ -79,6 +81,10 @@ class Beta(ExponentialFamily):
         return self._as_dirichlet()._log_normalizer()
 
     @classmethod
+    def _mean_form(cls) -> Any:
+        return _BetaByMean if cls is Beta else None
+
+    @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
         return constraints.open_unit_interval
 
@@ -101,3 +107,28 @@ class Beta(ExponentialFamily):
     @classmethod
     def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
         return super()._chart(start, free).with_common_scale()
+
+
+def split_total(form: Any) -> Leaves:
+    """The two concentrations of a mean form, which holds their log odds and their total."""
+    odds, total = binary_odds(form), form.total_concentration
+    return {"concentration1": total * odds.p, "concentration0": total * odds.q}
+
+
+def join_total(concentration1: Array, concentration0: Array) -> Leaves:
+    logits = jnp.log(concentration1) - jnp.log(concentration0)
+    return {"logits": logits, "total_concentration": concentration1 + concentration0}
+
+
+class _BetaByMean(MeanForm):
+    family = Beta
+    mean: Array = binary_probs(constraints.open_unit_interval)  # type: ignore[assignment]
+    logits: Array = parameter(constraints.real)
+    total_concentration: Array = parameter(constraints.positive)
+
+    def standard(self) -> Beta:
+        return Beta._from_leaves(**split_total(self))
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        return join_total(**Beta._start(Beta._statistics(data, {}), {}))

@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Expansion, Leaves
+from jaxdist.core.mean_form import MeanForm
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
@@ -19,7 +21,7 @@ from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import log_or_minus_inf
 from jaxdist.special.gamma_quantile import gamma_quantile
 from jaxdist.special.incomplete_gamma import log_gamma_tails
-from jaxdist.special.saddle_point import log_gamma_density, unit_deviance
+from jaxdist.special.saddle_point import log_gamma_density, log_ratio, unit_deviance
 from jaxdist.special.stirling import log_gamma_gap, log_minus_digamma
 
 
@@ -77,6 +79,10 @@ class Gamma(ExponentialFamily):
 
     def _log_normalizer(self) -> Array:
         return gammaln(self.concentration) - self.concentration * jnp.log(self.rate)
+
+    @classmethod
+    def _mean_form(cls) -> Any:
+        return _GammaByMean if cls is Gamma else None
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
@@ -138,3 +144,27 @@ class Gamma(ExponentialFamily):
             )
 
         return expand if len(free) == 2 else None
+
+
+class _GammaByMean(MeanForm):
+    family = Gamma
+    mean: Array = parameter(constraints.positive)  # type: ignore[assignment]
+    concentration: Array = parameter(constraints.positive)
+
+    def standard(self) -> Gamma:
+        rate = divide(self.concentration, self.mean)
+        return Gamma._from_leaves(concentration=self.concentration, rate=rate)
+
+    def _log_prob(self, x: Array) -> Array:
+        """Through the rate, the derivatives in a large concentration would cancel."""
+        a = self.concentration
+        deviance = unit_deviance(divide(x - self.mean, self.mean), log_ratio(x, self.mean))
+        return log_gamma_gap(a) - a * deviance - jnp.log(x)
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        moments = LogMoments.of(data)
+        if "mean" in fixed:
+            misfit = unit_deviance(moments.mean / fixed["mean"] - 1, log_ratio(moments.mean, fixed["mean"]))
+            moments = dataclasses.replace(moments, gap=moments.gap + misfit)
+        return {"mean": moments.mean, "concentration": Gamma._start(moments, {})["concentration"]}

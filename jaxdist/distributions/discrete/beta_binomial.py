@@ -7,11 +7,15 @@ from jax import Array, lax
 from jaxdist.core import constraints, expectation
 from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
+from jaxdist.core.coordinates import Coordinate, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.mean_form import MeanForm
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.distributions.continuous.beta import join_total, split_total
 from jaxdist.distributions.discrete import polya
+from jaxdist.distributions.discrete.odds import binary_probs
 from jaxdist.special.elementary import complementary_logs, log_or_minus_inf
 
 
@@ -92,6 +96,10 @@ class BetaBinomial(Distribution):
         return jnp.where(has_hump, jnp.minimum(hump, n), jnp.where(a > b, n, 0))
 
     @classmethod
+    def _mean_form(cls) -> Any:
+        return _BetaBinomialByMean if cls is BetaBinomial else None
+
+    @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
         return constraints.integer_interval(0.0, known.get("total_count", math.inf))
 
@@ -108,3 +116,24 @@ class BetaBinomial(Distribution):
             return super()._chart(start, free)
         pair = _pair(start["concentration1"], start["concentration0"])
         return polya.chart(pair, start["total_count"], _pair, _unpair)
+
+
+class _BetaBinomialByMean(MeanForm):
+    family = BetaBinomial
+    total_count: Array = parameter(constraints.nonnegative_integer)
+    probs: Array = binary_probs(constraints.open_unit_interval)
+    logits: Array = parameter(constraints.real)
+    total_concentration: Array = parameter(constraints.positive)
+
+    def standard(self) -> BetaBinomial:
+        return BetaBinomial._from_leaves(total_count=self.total_count, **split_total(self))
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        return join_total(**BetaBinomial._start(data, fixed))
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "total_concentration":
+            return TailWeight(start[name], jnp.maximum(start["total_count"], 1))
+        return super()._coordinate(name, start)

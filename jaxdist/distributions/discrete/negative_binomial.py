@@ -7,16 +7,18 @@ from jax import Array, lax
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless
 from jaxdist.core.charts import Chart, DerivedChart
-from jaxdist.core.coordinates import Shift, TailWeight
+from jaxdist.core.coordinates import Coordinate, Shift, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.family import Family
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.mean_form import MeanForm
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
 from jaxdist.samplers.gamma import gamma
 from jaxdist.samplers.poisson import poisson
+from jaxdist.special.elementary import log_or_minus_inf
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.saddle_point import log_negative_binomial_mass, log_ratio
 
@@ -78,6 +80,10 @@ class NegativeBinomial(Distribution):
         return jnp.floor(jnp.maximum(self.total_count - 1, 0) * self._odds_ratio())
 
     @classmethod
+    def _mean_form(cls) -> Any:
+        return _NegativeBinomialByMean if cls is NegativeBinomial else None
+
+    @classmethod
     def _closed_form(cls, data: Observations, fixed: Leaves) -> Leaves | None:
         if "total_count" not in fixed:
             return None
@@ -117,6 +123,31 @@ def _to_mean(total_count: Array, logits: Array) -> Leaves:
 
 def _from_mean(total_count: Array, log_mean: Array) -> Leaves:
     return {"total_count": total_count, "logits": log_mean - jnp.log(total_count)}
+
+
+class _NegativeBinomialByMean(MeanForm):
+    family = NegativeBinomial
+    mean: Array = parameter(constraints.nonnegative)  # type: ignore[assignment]
+    total_count: Array = parameter(constraints.positive)
+
+    def standard(self) -> NegativeBinomial:
+        logits = log_ratio(self.mean, self.total_count)
+        return NegativeBinomial._from_leaves(total_count=self.total_count, logits=logits)
+
+    def _log_prob(self, x: Array) -> Array:
+        log_mean = log_or_minus_inf(self.mean)
+        return log_negative_binomial_mass(x, self.mean, log_mean, 1 / self.total_count)
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        own = _to_mean(**NegativeBinomial._start(data, {}))
+        return {"mean": jnp.exp(own["log_mean"]), "total_count": own["total_count"]}
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "total_count":
+            return TailWeight(start[name], jnp.maximum(start["mean"], 1))
+        return super()._coordinate(name, start)
 
 
 class FromMean(Family):

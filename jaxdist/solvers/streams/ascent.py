@@ -1,5 +1,7 @@
 """Fit a family that has no sufficient statistics, with one pass over the stream for each step."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,13 +10,14 @@ from jax import Array
 from jaxdist.core.arrays import select
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.verbs import compiled_verb
-from jaxdist.models.derivatives import Evaluation, by_autodiff
+from jaxdist.models.derivatives import Evaluation, Objective, by_autodiff, expanded
 from jaxdist.models.objective import objective_for
 from jaxdist.models.prior import Prior
 from jaxdist.models.problem import Problem
 from jaxdist.models.start import starting_point
 from jaxdist.solvers import nonsmooth
 from jaxdist.solvers.loop import Settings, State, held_in, plainly, take_step
+from jaxdist.solvers.quadratic import follow, weak_directions, with_weak_directions
 from jaxdist.solvers.smooth import begin, climb, finish
 from jaxdist.solvers.solution import Solution
 from jaxdist.solvers.streams.passes import Stream
@@ -70,43 +73,72 @@ def _corner(stream: Stream, name: str, near: Array) -> Array:
     return first / 2 + last / 2
 
 
-def _block_total(problem: Problem, held: Leaves, start: Leaves, theta: Array) -> Evaluation:
+def _measure(objective: Objective, theta: Array, weak: Any) -> Any:
+    """The evaluation, or else what `follow` finds along these weak directions."""
+    at, along = expanded(objective, theta)
+    return at if weak is None else follow(along, *weak)
+
+
+def _block_total(problem: Problem, held: Leaves, start: Leaves, theta: Array, weak: Any) -> Any:
     problem = problem.holding(held)
     chart, count = problem.chart(start, is_bounded=True), problem.data.count()
     # The prior counts once, and not in every block. The family's expansion needs its own chart.
     bare = problem.replace(prior=Prior())
-    at = objective_for(
+    objective = objective_for(
         chart, start, bare, problem.data, may_expand=problem.has_own_chart, is_whole=False
-    )(theta)
+    )
+    at = _measure(objective, theta, weak)
     totals = jax.vmap(lambda at, n: jax.tree.map(lambda x: n * x, at))(at, count)
     return select(count > 0, totals, jax.tree.map(jnp.zeros_like, totals))
 
 
 @jax.jit
-def _minus_log_prior(problem: Problem, start: Leaves, theta: Array) -> Evaluation:
+def _minus_log_prior(problem: Problem, start: Leaves, theta: Array, weak: Any) -> Any:
     chart = problem.chart(start, is_bounded=True)
-    return by_autodiff(lambda t: -problem.prior.log_prob(start | chart.values(t)))(theta)
+    return _measure(by_autodiff(lambda t: -problem.log_prior(start | chart.values(t))), theta, weak)
 
 
-def evaluate(stream: Stream, problem: Problem, start: Leaves, theta: Array) -> Evaluation:
+def evaluate(stream: Stream, problem: Problem, start: Leaves, theta: Array, weak: Any = None) -> Any:
     """The loss per observation over the whole stream, with two derivatives."""
-    at = stream.total(_block_total, problem.fixed, start, theta)
+    at = stream.total(_block_total, problem.fixed, start, theta, weak)
     if problem.prior:
-        at = jax.tree.map(np.add, at, jax.device_get(_minus_log_prior(problem, start, theta)))
+        at = jax.tree.map(np.add, at, jax.device_get(_minus_log_prior(problem, start, theta, weak)))
     count = np.where(stream.count > 0, stream.count, 1)
     with np.errstate(over="ignore"):
         return jax.tree.map(lambda x: (x.T / count).T.astype(theta.dtype), at)
 
 
+@compiled_verb(num_static=0)
+def _weak_directions(at: Evaluation, state: State) -> tuple[Array, Array]:
+    return weak_directions(at, held_in(state))
+
+
+def _sharpening(stream: Stream, problem: Problem, start: Leaves, at: Evaluation, state: State) -> Any:
+    """What `with_weak_directions` needs. It takes one more pass if there are any."""
+    weak = _weak_directions(at, state)
+    if np.any(jax.device_get(weak[1])):
+        return *weak, *evaluate(stream, problem, start, state.theta, weak)
+    return *weak, np.zeros_like(at.gradient), np.zeros_like(at.hessian)
+
+
 @compiled_verb(num_static=1)
 def _advance(
-    settings: Settings, problem: Problem, start: Leaves, count: Array, at: Evaluation, state: State
+    settings: Settings,
+    problem: Problem,
+    start: Leaves,
+    count: Array,
+    at: Evaluation,
+    sharpening: Any,
+    state: State,
 ) -> State:
     def objective(theta: Array) -> Evaluation:
         raise ValueError("fit_stream cannot run a line search. Use newton() or optax.adam.")
 
     chart = problem.chart(start, is_bounded=True)
-    near = plainly(lambda _: at, settings, chart)(state.theta, held_in(state))
+    if sharpening is None:
+        near = plainly(lambda _: at, settings, chart)(state.theta, held_in(state))
+    else:
+        near = with_weak_directions(at, held_in(state), *sharpening)
     return take_step(near, objective, chart, count, settings, state)
 
 
@@ -134,7 +166,9 @@ def ascend_stream(stream: Stream, settings: Settings) -> Solution:
         def run(settings: Settings, state: State) -> State:
             while state.goes_on:
                 at = evaluate(stream, problem, start, state.theta)
-                state = _advance(settings, problem, start, count, at, state)
+                is_regression = settings.is_newton and chart.has_coefficients
+                sharpening = _sharpening(stream, problem, start, at, state) if is_regression else None
+                state = _advance(settings, problem, start, count, at, sharpening, state)
             return state
 
         chart, theta, has_start = begin(problem, start)

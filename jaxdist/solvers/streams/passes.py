@@ -16,12 +16,14 @@ from jaxdist.core.statistics import Statistics
 from jaxdist.core.tally import Tally
 from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.layout import Layout
+from jaxdist.data.predictors import rounded
 from jaxdist.data.rounding import is_too_coarse
 from jaxdist.data.streams import Block, Source
 from jaxdist.models import validity
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
 from jaxdist.models.statement import Statement, arrange
+from jaxdist.solvers.streams.designs import with_bases
 
 _SAMPLE_ROWS = 2048
 
@@ -30,7 +32,8 @@ _SAMPLE_ROWS = 2048
 def _on_block(
     function: Callable[..., Any], layout: Layout, statement: Statement, *rest: Any
 ) -> Any:
-    return function(arrange(layout, statement), *rest)
+    problem = arrange(layout, statement)
+    return function(problem.prepared() if getattr(problem.model, "bases", None) else problem, *rest)
 
 
 def _itself(problem: Problem) -> Problem:
@@ -65,7 +68,7 @@ class Stream:
     """
 
     def __init__(
-        self, source: Source, read: Callable[[Any, Any], tuple[Layout, Statement]]
+        self, source: Source, read: Callable[[Any, Any, Any], tuple[Layout, Statement]]
     ) -> None:
         self._source = source
         self.count: Any = 0.0
@@ -73,7 +76,7 @@ class Stream:
         self.is_too_coarse, tally, drawn = True, None, None
         for number, block in enumerate(source):
             if not number:
-                self.layout, self._first = read(source.in_layout(block), block.weights)
+                self.layout, self._first = read(source.in_layout(block), block.weights, source.predictors_of(block))
                 self.problem = _on_block(_itself, self.layout, self._first)
                 self.fault = self._first, 0
             statement = self._statement(block)
@@ -84,18 +87,28 @@ class Stream:
             self.is_invalid = self.is_invalid | np.asarray(is_invalid)
             values = source.in_layout(block)
             self.is_too_coarse &= is_too_coarse(values, self.layout, statement.arrays)
-            if statistics is None:
-                drawn = _on_block(_draw, self.layout, statement, number, drawn, None)
-            else:
+            if statistics is not None:
                 tally = _add(tally or _empty(statistics), statistics)
+            elif not block.designs:
+                drawn = _on_block(_draw, self.layout, statement, number, drawn, None)
         self.statistics = None if tally is None else _total(tally)
         self.sample = None if drawn is None else drawn[0]
+        if np.ndim(self.count) and self.problem.model.predicted:
+            self._first = self._first._replace(model=with_bases(self.problem, self.total))
+            self.problem = _on_block(_itself, self.layout, self._first)
+            self.sample = self.misfits(None)
 
     def _statement(self, block: Block) -> Statement:
         arrays = self._first.arrays
         given = self._source.in_layout(block), block.weights.reshape(arrays.weights.shape)
         values, weights = jax.tree.map(lambda x: cast_on_host(x, self.layout.dtype), given)
-        return self._first._replace(arrays=arrays._replace(values=values, weights=weights))
+        terms: Any = getattr(self._first.model, "terms", {})
+        designs = {
+            name: rounded(block.designs[terms[name].parameter], first.origin, self.layout.dtype)
+            for name, first in (arrays.designs or {}).items()
+        }
+        arrays = arrays._replace(values=values, weights=weights, designs=designs or None)
+        return self._first._replace(arrays=arrays)
 
     def _each(self) -> Iterator[Statement]:
         return map(self._statement, self._source)
@@ -107,8 +120,8 @@ class Stream:
         with np.errstate(invalid="ignore"):
             return functools.reduce(functools.partial(jax.tree.map, np.add), on_host)
 
-    def misfits(self, leaves: Leaves) -> Observations:
-        """Rows drawn from those that these parameters rule out, or all but."""
+    def misfits(self, leaves: Leaves | None) -> Observations:
+        """Rows drawn from those that these parameters rule out, or all but. With None, from all."""
         drawn = None
         for number, statement in enumerate(self._each()):
             drawn = _on_block(_draw, self.layout, statement, number, drawn, leaves)

@@ -1,0 +1,254 @@
+"""What a fit with predictors returns."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxdist.core import parameters
+from jaxdist.core.arrays import Class, as_numbers, is_traced, pickles_portably
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.extras import require
+from jaxdist.core.fittable import Leaves
+from jaxdist.data.predictors import in_two_parts
+from jaxdist.fitting.hypotheses import ChiSquaredTest, chi_squared_test
+from jaxdist.fitting.prediction import (
+    FittedPredictor,
+    Rows,
+    combinations,
+    law_of_rows,
+    read_new_rows,
+)
+from jaxdist.fitting.result import FitResult, _static, cell, delta_interval, table
+from jaxdist.inference.wald import unless_at_edge, wald_statistic
+from jaxdist.solvers.status import Status
+
+_erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def _fitted_law(result: "RegressionResult") -> Distribution:
+    return result._laws(None)(result._leaves)
+
+
+def _as_pytree(cls: Class) -> Class:
+    """Without `distribution`, which is not stored."""
+    fields = [field for field in dataclasses.fields(cls) if field.init]
+    static = [field.name for field in fields if field.metadata.get("static")]
+    traced = [field.name for field in fields if field.name not in static]
+    return jax.tree_util.register_dataclass(cls, traced, static)
+
+
+@pickles_portably
+@_as_pytree
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RegressionResult(FitResult):
+    """A `FitResult` in which some parameters follow predictors.
+
+    For those, `params` and `stderr` hold coefficients on the link's scale, along a last axis: the
+    intercept, and then the columns. `distribution` is the law of each fitted row, made on demand.
+    """
+
+    distribution: Distribution = dataclasses.field(init=False, default=property(_fitted_law))  # type: ignore[assignment]
+    # These three are by canonical name.
+    _predictors: dict[str, FittedPredictor]
+    _others: Leaves
+    _roots: Leaves | None
+    _rows: Rows | None = None
+    _family: Any = _static(None)
+    _is_by_mean: bool = _static(False)
+    _axis: int = _static(0)
+
+    @property
+    def terms(self) -> dict[str, tuple[str, ...]]:
+        """The names of each predictor's coefficients."""
+        return {x.terms.parameter: x.terms.labels for x in self._in_order()}
+
+    @property
+    def aliased(self) -> dict[str, Array]:  # type: ignore[override]
+        """For each predictor, which columns the earlier ones determine in each data set."""
+        return {x.terms.parameter: x.is_aliased for x in self._in_order()}
+
+    @property
+    def _form(self) -> Any:
+        return self._family._mean_form() if self._is_by_mean else self._family
+
+    def _in_order(self) -> list[FittedPredictor]:
+        return [self._predictors[name] for name in self._form._fields if name in self._predictors]
+
+    @property
+    def _num_free(self) -> Any:
+        return self._num_parameters - sum(x.sum(-1, np.int32) for x in self.aliased.values())
+
+    @property
+    def _name(self) -> str:
+        return self._family.__name__
+
+    @property
+    def _parameter_order(self) -> list[str]:
+        return list(self._form._fields)
+
+    @property
+    def _leaves(self) -> Leaves:
+        return self._others | {name: x.coefficients for name, x in self._predictors.items()}
+
+    def _read_rows(self, given: Mapping[str, Any]) -> Rows:
+        fields = self._form._fields
+        parameters.check_names(self._name, fields, given)
+        named = {parameters.canonical(fields, name) for name in given}
+        needed = [name for name in self.terms if name not in given]
+        if needed := needed + [name for name in self._varying if name not in named]:
+            raise ValueError(f"Pass {' and '.join(needed)}, which differed by observation.")
+        batch, dtype = self.status.shape[self._group_axis :], self.log_likelihood.dtype
+        return read_new_rows(self._form, self._predictors, dict(given), batch, dtype)
+
+    def _laws(self, at: Mapping[str, Any] | None) -> Callable[[Leaves], Distribution]:
+        """From the coefficients to the laws of the fitted rows, or of new ones."""
+        rows = self._rows if at is None else self._read_rows(at)
+        if rows is None:
+            raise ValueError("A stream's rows are not kept. Give rows to distribution_at, or as at=.")
+        build = functools.partial(law_of_rows, self._form, self._axis if at is None else 0)
+        for _ in range(self._group_axis):  # The axes that `vmap` has put first.
+            build = jax.vmap(build, (0, 0, 0 if at is None else None))
+
+        def laws(leaves: Leaves) -> Distribution:
+            own = {n: dataclasses.replace(x, coefficients=leaves[n]) for n, x in self._predictors.items()}
+            law = build(own, {name: leaves[name] for name in self._others}, rows)
+            has_rows = jax.tree.leaves((rows.designs, rows.fixed))
+            return law if has_rows or at is not None else _without_rows(law, self._group_axis)
+
+        return laws
+
+    def distribution_at(self, **rows: Any) -> Distribution:
+        """The laws of `m` new rows, with batch shape `(m, *batch)`.
+
+        Args:
+            **rows: For each predictor a design, a frame, or a `Predictor`, which carries any
+                offset. Beside them go the fixed values that differed by row.
+        """
+        return self._laws(rows)(self._leaves)
+
+    def interval(
+        self, fn: Callable[[Any], Any], level: float = 0.95, *, at: Mapping[str, Any] | None = None
+    ) -> tuple[Any, Any]:
+        """The two ends of a confidence interval for `fn(distribution)`, by the delta method.
+
+        `fn` takes the laws of the fitted rows, or with `at` those of `distribution_at(**at)`.
+        """
+        roots, laws, leaves = self._checked_roots("interval"), self._laws(at), self._leaves
+        fitted = {name: leaves[name] for name in roots}
+        return delta_interval(lambda fitted: fn(laws(leaves | fitted)), fitted, roots, level)
+
+    def _checked_roots(self, method: str) -> Leaves:
+        if self._roots is None:
+            raise ValueError(f"{method} needs standard errors. Pass stderr=True to the fit.")
+        return self._roots
+
+    def wald(self, name: str, contrasts: Any) -> ChiSquaredTest:
+        """Test that combinations of one predictor's coefficients are all zero.
+
+        The result is NaN where one of them involves an aliased column, or runs off to an edge.
+
+        Args:
+            name: The parameter.
+            contrasts: A weight for each coefficient, or a matrix with a row for each combination.
+                The name of a term, or a list of them, tests those terms.
+        """
+        if name not in self.terms:
+            raise ValueError(f"{name!r} has no predictor. Use one of: {', '.join(self.terms)}.")
+        leaf, matrix = parameters.canonical(self._form._fields, name), _read_contrasts(contrasts, self.terms[name])
+        fitted, roots = self._predictors[leaf], self._checked_roots("wald")[leaf]
+        weights = in_two_parts(matrix, self.log_likelihood.dtype)
+        return chi_squared_test(_wald(fitted, roots, weights), len(matrix))
+
+    def _coefficient_columns(self, name: str) -> dict[str, np.ndarray]:
+        """Each has the batch shape, and then an axis over the terms."""
+        estimate = np.asarray(self.params[name])
+        stderr = np.full_like(estimate, np.nan) if self.stderr is None else np.asarray(self.stderr[name])
+        z = estimate / stderr
+        # In float64, where the p-values of large counts do not underflow so soon.
+        return {"estimate": estimate, "stderr": stderr, "z": z, "p_value": _erfc(abs(z) / 2**0.5)}
+
+    def coefficients(self) -> Any:
+        """A pandas data frame with a row for each data set and term, and Wald tests of each.
+
+        Its columns are `estimate`, `stderr`, `z` and `p_value`. The last three need `stderr=True`.
+        """
+        pd = require("pandas", "pandas")
+        if not self.terms:
+            raise ValueError("This fit has no predictors. See to_frame for its parameters.")
+        parts = list(map(self._coefficient_columns, self.terms))
+        columns = {n: np.concatenate([part[n] for part in parts], -1).ravel() for n in parts[0]}
+        pairs = [(name, term) for name, terms in self.terms.items() for term in terms]
+        *places, own = np.indices((*self.status.shape, len(pairs))).reshape(self.status.ndim + 1, -1)
+        levels = [axis.take(place) for axis, place in zip(self._indices(pd), places, strict=True)]
+        for level, texts in zip(("parameter", "term"), zip(*pairs, strict=True), strict=True):
+            levels.append(pd.Index(texts, name=level).take(own))
+        return pd.DataFrame(columns, pd.MultiIndex.from_arrays(levels))
+
+    def _entries(self, params: Any) -> Iterator[tuple[str, np.ndarray]]:
+        labels = {f"{n}[{i}]": f"{n}[{x}]" for n, terms in self.terms.items() for i, x in enumerate(terms)}
+        return ((labels.get(label, label), values) for label, values in super()._entries(params))
+
+    def _summary(self) -> str:
+        """One data set's fit, laid out as R's `summary` is."""
+        if not self.terms:
+            return super()._summary()
+        heads = ["estimate", "stderr", "z", "p_value"][: 1 if self.stderr is None else 4]
+        blocks = [f"{self._name} regression: {Status(int(self.status)).name}"]
+        for fitted in self._in_order():
+            name, labels = fitted.terms.parameter, fitted.terms.labels
+            columns, rows = self._coefficient_columns(name), []
+            for i, label in enumerate(labels):
+                cells = [_shown(head, columns[head][i]) for head in heads]
+                rows.append([label, *(["aliased", *[""] * len(heads[1:])] if fitted.is_aliased[i] else cells)])
+            title = f"{name}, {fitted.link.name} link{', with an offset' * fitted.terms.has_offset}"
+            blocks.append(f"{title}\n{table([['', *heads], *rows])}")
+        trees = [x for x in (self.params, self.stderr) if x is not None]
+        others = [dict(self._entries({n: x for n, x in tree.items() if n not in self.terms})) for tree in trees]
+        if rows := [[label, *(cell(own[label][0]) for own in others)] for label in others[0]]:
+            blocks.append(table([["", *heads[:2]], *rows]))
+        on_host = jax.device_get(dataclasses.replace(self, _rows=None))
+        names = "log_likelihood", "aic", "num_observations", "num_steps"
+        blocks.append(table([[name, cell(np.asarray(getattr(on_host, name))[()])] for name in names]))
+        return "\n\n".join(blocks)
+
+
+def _shown(head: str, value: Any) -> str:
+    return {"z": f"{value:.2f}", "p_value": f"{value:.3g}"}.get(head) or cell(value)
+
+
+def _without_rows(law: Distribution, axis: int) -> Distribution:
+    return jax.tree.map(lambda x: x.squeeze(axis), law)
+
+
+@jax.jit
+def _wald(fitted: FittedPredictor, roots: Array, weights: tuple[Array, Array]) -> Array:
+    estimates, roots = combinations(fitted, roots, weights, roots.ndim - 2)
+    assert fitted.is_edge is not None
+    return wald_statistic(estimates, unless_at_edge(roots, fitted.is_edge))
+
+
+def _read_contrasts(contrasts: Any, labels: tuple[str, ...]) -> Any:
+    names = [contrasts] if isinstance(contrasts, str) else contrasts
+    if isinstance(names, list | tuple) and names and all(isinstance(x, str) for x in names):
+        if unknown := [name for name in names if name not in labels]:
+            raise ValueError(f"There is no term {unknown[0]!r}. Use one of: {', '.join(labels)}.")
+        contrasts = np.eye(len(labels))[[labels.index(name) for name in names]]
+    matrix: Any = as_numbers(contrasts, "contrasts")
+    if np.ndim(matrix) not in (1, 2) or matrix.shape[-1] != len(labels) or not matrix.size:
+        raise ValueError(
+            f"contrasts must have a weight for each of {', '.join(labels)}, in a vector or in each "
+            f"row of a matrix, but has shape {np.shape(matrix)}."
+        )
+    matrix = matrix[None] if matrix.ndim == 1 else matrix
+    if not is_traced(matrix):
+        values = np.asarray(jax.device_get(matrix), float)
+        sizes = abs(values).max(0, keepdims=True)
+        if not np.isfinite(sizes).all() or np.linalg.matrix_rank(values / np.where(sizes, sizes, 1)) < len(values):
+            raise ValueError("contrasts must be finite, and no row may be zero or follow from others.")
+    return matrix
