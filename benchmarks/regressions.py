@@ -80,7 +80,9 @@ def newton_for_maxima(cells, years):
         slope = (t - t.mean()) @ y / ((t - t.mean()) ** 2).sum()
         rest = y - slope * t
         scale = abs(rest - rest.mean()).mean() / 1.08
-        w, errors = newton(loss, jnp.array([rest.mean() - 0.69 * scale, slope, jnp.log(scale), 0.1]))
+        w, errors = newton(
+            loss, jnp.array([rest.mean() - 0.69 * scale, slope, jnp.log(scale), 0.1])
+        )
         return jnp.r_[w[:2], jnp.exp(w[2]), w[3], errors[1]]
 
     return jax.vmap(one)(cells)
@@ -117,7 +119,9 @@ def peers_of(session, package, in_r, plain, num_sets, targets):
     num_in_r, needs = min(num_sets, MOST_FOR_R), f"R:{package}"
     peers = [
         Peer(in_r, session.run, needs, num_in_r / num_sets, targets[0], prepare=session.start),
-        Peer("plain-JAX Newton", plain, share=min(MOST_FOR_NEWTON / num_sets, 1), target=targets[1]),
+        Peer(
+            "plain-JAX Newton", plain, share=min(MOST_FOR_NEWTON / num_sets, 1), target=targets[1]
+        ),
     ]
 
     def answers():
@@ -156,7 +160,9 @@ def negative_binomial(num_sets):
 
     few = counts[:, :MOST_FOR_R]
     session = with_r.Session("glmGamPoi", GLMGAMPOI, counts=few, design=design, offset=offset)
-    plain = functools.partial(newton_for_counts, arguments[0][:, :MOST_FOR_NEWTON].T, *arguments[1:])
+    plain = functools.partial(
+        newton_for_counts, arguments[0][:, :MOST_FOR_NEWTON].T, *arguments[1:]
+    )
     peers, answers = peers_of(session, "glmGamPoi", "glmGamPoi", plain, num_sets, (25, 3))
     name = f"{num_sets:,} negative binomial regressions of {NUM_SAMPLES} samples, 4 coefficients"
     check = checker(loss, counts, 5, ours, answers)
@@ -224,9 +230,14 @@ def logistic(num_rows):
         return score @ np.linalg.solve((x.T * (chances * (1 - chances))) @ x, score) / 2
 
     def check(result):
-        ours, copies = shortfall(result.params["probs"]), peak_bytes(fit_outcomes, *arguments) / design.nbytes
+        ours, copies = (
+            shortfall(result.params["probs"]),
+            peak_bytes(fit_outcomes, *arguments) / design.nbytes,
+        )
         theirs = shortfall(in_sklearn()) if is_installed("sklearn") else 0
-        finding = f"{ours:.1g} nats short, and the peer {theirs:.1g}; {copies:.1f} designs of memory"
+        finding = (
+            f"{ours:.1g} nats short, and the peer {theirs:.1g}; {copies:.1f} designs of memory"
+        )
         is_right = result.converged and max(ours, theirs) <= LARGEST_SHORTFALL
         return finding, is_right and copies < MOST_COPIES_OF_DESIGN
 

@@ -4,8 +4,10 @@ import functools
 import subprocess
 import sys
 
+import jax
+
 import jaxdist as jd
-from benchmarks import fits, floors, mixtures, updates
+from benchmarks import fits, floors, mixtures, regressions, updates
 from benchmarks.harness import Peer, Work, peak_bytes
 
 MOST_GROWTH = 12
@@ -25,6 +27,28 @@ def fits_of_100_values(family, data):
     name = f"{family.__name__} fits, {data.shape[1]:,} of 100 values"
     fit = functools.partial(jd.fit, family)
     return tenfold(name, fit, (data,), (data[:, : data.shape[1] // 10],))
+
+
+def tenfold_regressions(num_sets, num_rows):
+    """Ten times the sizes in `regressions`, in data sets and in rows."""
+
+    def of(name, fit, simulate, large, small):
+        return tenfold(name, fit, *(jax.device_put(simulate(*size)) for size in (large, small)))
+
+    for kind, fit, simulate, length in (
+        (
+            "negative binomial regressions",
+            regressions.fit_genes,
+            regressions.genes,
+            regressions.NUM_SAMPLES,
+        ),
+        ("GEV trends", regressions.fit_cells, regressions.cells, regressions.NUM_YEARS),
+    ):
+        for count, rows in ((10 * num_sets, length), (num_sets, 10 * length)):
+            name = f"{count:,} {kind} of {rows:,} rows"
+            yield of(name, fit, simulate, (count, rows), (num_sets, length))
+    name = f"One logistic regression of {10 * num_rows:,} rows"
+    yield of(name, regressions.fit_outcomes, regressions.outcomes, (10 * num_rows,), (num_rows,))
 
 
 def importing():
@@ -48,4 +72,5 @@ def works(sizes):
     points = mixtures.mixture_data(num_sets)
     name, init = f"{mixtures.NUM_STEPS} EM steps, {num_sets:,} points", mixtures.start_for(points)
     yield tenfold(name, mixtures.em, (points, init), (points[: num_sets // 10], init))
+    yield from tenfold_regressions(10 * sizes.data_sets, sizes.update_values // 10)
     yield importing()

@@ -42,7 +42,13 @@ def covariates(rng, n):
     if rng.random() < 0.25:
         x[0] = log_uniform(rng, 5, 100)
     kind = rng.random()
-    x = np.round(1985 + 10 * x) if kind < 0.4 else x * log_uniform(rng, 1e-6, 1e6) if kind < 0.6 else x
+    x = (
+        np.round(1985 + 10 * x)
+        if kind < 0.4
+        else x * log_uniform(rng, 1e-6, 1e6)
+        if kind < 0.6
+        else x
+    )
     group = rng.permutation(n) < rng.integers(2, n // 2 + 1)
     return in_float32(np.c_[x, group]), effect + group * rng.normal() * 1.5
 

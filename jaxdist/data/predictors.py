@@ -55,7 +55,9 @@ class Predictor:
             self._read = None if design is None else as_numbers(design, "A design"), Columns(names)
 
     @classmethod
-    def from_formula(cls, formula: str, frame: Any, *, offset: Any = None, link: Any = None) -> Self:
+    def from_formula(
+        cls, formula: str, frame: Any, *, offset: Any = None, link: Any = None
+    ) -> Self:
         """The design that the right side of a formula, such as `"age + C(sex)"`, makes of a frame.
 
         It needs the `formula` extra. A formula is Python code, which formulaic runs, here and for
@@ -84,7 +86,9 @@ class Predictor:
         if self._frame is None or columns.names is None:
             own = self._contents()[1]
             if (own.formula and own != columns) or (columns.formula and own.names is None):
-                raise ValueError("The fit used another formula or none. Give the rows as it had them.")
+                raise ValueError(
+                    "The fit used another formula or none. Give the rows as it had them."
+                )
             return self.design
         if columns.formula is not None:
             design, names = columns.formula.design(self._frame)
@@ -168,7 +172,10 @@ def _stacked(frame: Any, names: list[Any]) -> np.ndarray:
 def rows_first(what: str, design: Any, offset: Any, shape: Shape, axis: int) -> Design:
     """Give a design and an offset the rank of observations of this shape, with the rows first."""
     count, others = shape[axis], shape[:axis] + shape[axis + 1 :]
-    design, ones = np.zeros((count, 0), np.float32) if design is None else design, (1,) * len(others)
+    design, ones = (
+        np.zeros((count, 0), np.float32) if design is None else design,
+        (1,) * len(others),
+    )
     given = np.shape(design)
     if len(given) == 2 and given == shape and shape[1] > 1:
         raise ValueError(

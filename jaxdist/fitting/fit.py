@@ -136,7 +136,9 @@ def attempt(
     settings = read_settings(optimizer, max_steps, tol, stderr)
     call = read_call(family, data, has_mean_forms=True, **options)
     if isinstance(call.statement.model, RegressionModel):
-        call = call._replace(statement=call.statement._replace(arrays=on_device(call.statement.arrays)))
+        call = call._replace(
+            statement=call.statement._replace(arrays=on_device(call.statement.arrays))
+        )
     layout, statement = call.padded()
     result, lacks_labels, is_loose = compiled_fit(layout, settings, statement)
     is_too_coarse = call.is_too_coarse()
@@ -169,11 +171,16 @@ def compiled_fit(
         block = block.prepared()
         solution = solve_block(settings, block)
         directions = information.directions(block, solution) if settings.stderr else None
-        return solution._replace(curvature=None), block.data.size(), directions, block.model.findings(block.data.num_sets)
+        return (
+            solution._replace(curvature=None),
+            block.data.size(),
+            directions,
+            block.model.findings(block.data.num_sets),
+        )
 
     problem = arrange(layout, statement)
     solution, size, directions, findings = map_blocks(fit_block, problem)
-    problem = problem.replace(model=dataclasses.replace(problem.model, **findings))  # type: ignore[type-var]
+    problem = problem.with_findings(findings)
     result = assemble(layout, problem, solution, size, directions)
     # A function's parameters may be many, so a warning picks out those that are involved.
     is_loose = solution.is_loose if problem.model.is_known_by_params else None

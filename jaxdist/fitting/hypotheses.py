@@ -65,10 +65,15 @@ def likelihood_ratio(smaller: FitResult, larger: FitResult) -> ChiSquaredTest:
             f"The larger model comes second, but the first has {smaller._num_parameters} "
             f"parameters and the second {larger._num_parameters}."
         )
-    figures = [(r.log_likelihood, r.num_observations, r.converged, r._num_free) for r in (smaller, larger)]
+    figures = [
+        (r.log_likelihood, r.num_observations, r.converged, r._num_free) for r in (smaller, larger)
+    ]
     test, differs = _ratio_test(*figures)
     if not is_traced(differs) and differs.is_fully_addressable and np.any(jax.device_get(differs)):
-        counts = [jax.device_get(r.num_observations)[jax.device_get(differs)][0] for r in (smaller, larger)]
+        counts = [
+            jax.device_get(r.num_observations)[jax.device_get(differs)][0]
+            for r in (smaller, larger)
+        ]
         raise ValueError(
             f"The fits used different numbers of observations, {counts[0]:g} and {counts[1]:g}. "
             "Leave the rows with a missing covariate out of both."
@@ -85,5 +90,7 @@ def _ratio_test(smaller: tuple, larger: tuple) -> tuple[ChiSquaredTest, Array]:
     differs = is_fitted & (abs(first - second) > 4 * eps * first)
     # Each fit may stop a little short of its maximum, and each total is rounded.
     is_nested = high - low > -0.01 - 16 * eps * (abs(low) + first)
-    statistic = jnp.where(is_fitted & is_nested & ~differs, jnp.maximum(2 * (high - low), 0), jnp.nan)
+    statistic = jnp.where(
+        is_fitted & is_nested & ~differs, jnp.maximum(2 * (high - low), 0), jnp.nan
+    )
     return chi_squared_test(statistic, sizes[1] - sizes[0]), differs

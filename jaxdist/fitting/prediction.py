@@ -130,7 +130,9 @@ def _new_design(terms: Terms, given: Any, batch: Shape) -> Design:
         design = design.reshape((-1, 1) if count == 1 else (1, -1))
     if design.shape[-1] != count:
         names = ", ".join(terms.labels[terms.has_intercept :])
-        raise ValueError(f"{what} must have {count} columns ({names}), but have shape {design.shape}.")
+        raise ValueError(
+            f"{what} must have {count} columns ({names}), but have shape {design.shape}."
+        )
     offset = predictor.offset
     if offset is not None:
         offset = _along_rows(f"The offset for {terms.parameter}", _with_rows(offset), batch, 0)
@@ -142,7 +144,11 @@ def _with_rows(x: Any) -> Any:
 
 
 def read_new_rows(
-    family: Any, predictors: dict[str, FittedPredictor], given: dict[str, Any], batch: Shape, dtype: Any
+    family: Any,
+    predictors: dict[str, FittedPredictor],
+    given: dict[str, Any],
+    batch: Shape,
+    dtype: Any,
 ) -> Rows:
     designs, low_parts, fixed = {}, {}, dict(given)
     for name, fitted in predictors.items():

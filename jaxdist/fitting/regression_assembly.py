@@ -56,7 +56,9 @@ def assemble_regression(
         return params | {terms.parameter: leaves[name] for name, terms in model.terms.items()}, None
 
     reported = model.reported(inner)
-    errors = Errors() if directions is None else delta_method(layout, view, reported, reported_roots)
+    errors = (
+        Errors() if directions is None else delta_method(layout, view, reported, reported_roots)
+    )
     form = model.base.family
     is_by_mean = issubclass(form, MeanForm)
     figures = solution.log_likelihood, size, solution.num_steps, solution.status

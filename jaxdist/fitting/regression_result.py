@@ -110,13 +110,18 @@ class RegressionResult(FitResult):
         """From the coefficients to the laws of the fitted rows, or of new ones."""
         rows = self._rows if at is None else self._read_rows(at)
         if rows is None:
-            raise ValueError("A stream's rows are not kept. Give rows to distribution_at, or as at=.")
+            raise ValueError(
+                "A stream's rows are not kept. Give rows to distribution_at, or as at=."
+            )
         build = functools.partial(law_of_rows, self._form, self._axis if at is None else 0)
         for _ in range(self._group_axis):  # The axes that `vmap` has put first.
             build = jax.vmap(build, (0, 0, 0 if at is None else None))
 
         def laws(leaves: Leaves) -> Distribution:
-            own = {n: dataclasses.replace(x, coefficients=leaves[n]) for n, x in self._predictors.items()}
+            own = {
+                n: dataclasses.replace(x, coefficients=leaves[n])
+                for n, x in self._predictors.items()
+            }
             law = build(own, {name: leaves[name] for name in self._others}, rows)
             has_rows = jax.tree.leaves((rows.designs, rows.fixed))
             return law if has_rows or at is not None else _without_rows(law, self._group_axis)
@@ -160,7 +165,10 @@ class RegressionResult(FitResult):
         """
         if name not in self.terms:
             raise ValueError(f"{name!r} has no predictor. Use one of: {', '.join(self.terms)}.")
-        leaf, matrix = parameters.canonical(self._form._fields, name), _read_contrasts(contrasts, self.terms[name])
+        leaf, matrix = (
+            parameters.canonical(self._form._fields, name),
+            _read_contrasts(contrasts, self.terms[name]),
+        )
         fitted, roots = self._predictors[leaf], self._checked_roots("wald")[leaf]
         weights = in_two_parts(matrix, self.log_likelihood.dtype)
         return chi_squared_test(_wald(fitted, roots, weights), len(matrix))
@@ -168,7 +176,9 @@ class RegressionResult(FitResult):
     def _coefficient_columns(self, name: str) -> dict[str, np.ndarray]:
         """Each has the batch shape, and then an axis over the terms."""
         estimate = np.asarray(self.params[name])
-        stderr = np.full_like(estimate, np.nan) if self.stderr is None else np.asarray(self.stderr[name])
+        stderr = (
+            np.full_like(estimate, np.nan) if self.stderr is None else np.asarray(self.stderr[name])
+        )
         z = estimate / stderr
         # In float64, where the p-values of large counts do not underflow so soon.
         return {"estimate": estimate, "stderr": stderr, "z": z, "p_value": _erfc(abs(z) / 2**0.5)}
@@ -184,14 +194,18 @@ class RegressionResult(FitResult):
         parts = list(map(self._coefficient_columns, self.terms))
         columns = {n: np.concatenate([part[n] for part in parts], -1).ravel() for n in parts[0]}
         pairs = [(name, term) for name, terms in self.terms.items() for term in terms]
-        *places, own = np.indices((*self.status.shape, len(pairs))).reshape(self.status.ndim + 1, -1)
+        *places, own = np.indices((*self.status.shape, len(pairs))).reshape(
+            self.status.ndim + 1, -1
+        )
         levels = [axis.take(place) for axis, place in zip(self._indices(pd), places, strict=True)]
         for level, texts in zip(("parameter", "term"), zip(*pairs, strict=True), strict=True):
             levels.append(pd.Index(texts, name=level).take(own))
         return pd.DataFrame(columns, pd.MultiIndex.from_arrays(levels))
 
     def _entries(self, params: Any) -> Iterator[tuple[str, np.ndarray]]:
-        labels = {f"{n}[{i}]": f"{n}[{x}]" for n, terms in self.terms.items() for i, x in enumerate(terms)}
+        labels = {
+            f"{n}[{i}]": f"{n}[{x}]" for n, terms in self.terms.items() for i, x in enumerate(terms)
+        }
         return ((labels.get(label, label), values) for label, values in super()._entries(params))
 
     def _summary(self) -> str:
@@ -205,16 +219,26 @@ class RegressionResult(FitResult):
             columns, rows = self._coefficient_columns(name), []
             for i, label in enumerate(labels):
                 cells = [_shown(head, columns[head][i]) for head in heads]
-                rows.append([label, *(["aliased", *[""] * len(heads[1:])] if fitted.is_aliased[i] else cells)])
+                rows.append(
+                    [
+                        label,
+                        *(["aliased", *[""] * len(heads[1:])] if fitted.is_aliased[i] else cells),
+                    ]
+                )
             title = f"{name}, {fitted.link.name} link{', with an offset' * fitted.terms.has_offset}"
             blocks.append(f"{title}\n{table([['', *heads], *rows])}")
         trees = [x for x in (self.params, self.stderr) if x is not None]
-        others = [dict(self._entries({n: x for n, x in tree.items() if n not in self.terms})) for tree in trees]
+        others = [
+            dict(self._entries({n: x for n, x in tree.items() if n not in self.terms}))
+            for tree in trees
+        ]
         if rows := [[label, *(cell(own[label][0]) for own in others)] for label in others[0]]:
             blocks.append(table([["", *heads[:2]], *rows]))
         on_host = jax.device_get(dataclasses.replace(self, _rows=None))
         names = "log_likelihood", "aic", "num_observations", "num_steps"
-        blocks.append(table([[name, cell(np.asarray(getattr(on_host, name))[()])] for name in names]))
+        blocks.append(
+            table([[name, cell(np.asarray(getattr(on_host, name))[()])] for name in names])
+        )
         return "\n\n".join(blocks)
 
 
@@ -249,6 +273,10 @@ def _read_contrasts(contrasts: Any, labels: tuple[str, ...]) -> Any:
     if not is_traced(matrix):
         values = np.asarray(jax.device_get(matrix), float)
         sizes = abs(values).max(0, keepdims=True)
-        if not np.isfinite(sizes).all() or np.linalg.matrix_rank(values / np.where(sizes, sizes, 1)) < len(values):
-            raise ValueError("contrasts must be finite, and no row may be zero or follow from others.")
+        if not np.isfinite(sizes).all() or np.linalg.matrix_rank(
+            values / np.where(sizes, sizes, 1)
+        ) < len(values):
+            raise ValueError(
+                "contrasts must be finite, and no row may be zero or follow from others."
+            )
     return matrix

@@ -223,7 +223,9 @@ class FitResult:
 def delta_interval(fn: Callable[[Any], Any], point: Any, directions: Any, level: float) -> Any:
     """The ends for `fn(point)`, whose independent errors run along a last axis of `directions`."""
     check_level(level)
-    estimate, moves = jax.vmap(lambda move: jax.jvp(fn, (point,), (move,)), -1, (None, -1))(directions)
+    estimate, moves = jax.vmap(lambda move: jax.jvp(fn, (point,), (move,)), -1, (None, -1))(
+        directions
+    )
     reach = jax.tree.map(lambda x: ndtri(jnp.asarray((1 - level) / 2, x.dtype)) * norm(x), moves)
     return jax.tree.map(jnp.add, estimate, reach), jax.tree.map(jnp.subtract, estimate, reach)
 

@@ -92,8 +92,11 @@ def from_curvature(solution: Solution, count: Array, predicted: tuple[str, ...])
         size = jax.lax.rsqrt(pivots * jnp.where(has_errors, count, 1)[:, None])
         roots = nan_unless(is_regular.all(-1) | is_explained, rows * size[..., None])
         for name, slope in slopes.items():
-            move = jnp.einsum("s...i,sji->s...j", slope, roots, precision="highest")
-            moves[name] = move if loose is None or name in predicted else nan_unless(~loose[name], move)
+            entries = slope.reshape(len(slope), math.prod(slope.shape[1:-1]), slope.shape[-1])
+            move = linalg.matmul(entries, roots.mT).reshape(slope.shape)
+            moves[name] = (
+                move if loose is None or name in predicted else nan_unless(~loose[name], move)
+            )
     if moves.keys() != fitted.keys():
         count_of_moves = max((move.shape[-1] for move in moves.values()), default=0)
         moves = {

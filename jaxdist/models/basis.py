@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxdist.core.arrays import select
 from jaxdist.core.observations import Design, Observations
-from jaxdist.models.products import cross_products, transform
+from jaxdist.models.products import cross_products, total_over_tiles, transform
 from jaxdist.special import linalg
 from jaxdist.special.elementary import inverse_power_of_two, is_double
 
@@ -44,29 +44,41 @@ def distinct_rows(data: Observations, design: Design) -> Observations:
     """One column stands for all, if they share their design and weigh its rows alike."""
     arrays = jax.tree.leaves((data.weights, data.present, design.columns))
     width = min(max(x.shape[1] for x in arrays), data.values.shape[1])
-    return data.replace(values=jnp.zeros((data.length, width), data.values.dtype))
+    bare = {"fixed_by_row": {}, "censoring": None, "truncation": None, "designs": {}}
+    return data.replace(values=jnp.zeros((data.length, width), data.values.dtype), **bare)
 
 
 def _with_intercept(x: Array, value: float, has_intercept: bool) -> Array:
-    return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(1, 0)], constant_values=value) if has_intercept else x
+    return (
+        jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(1, 0)], constant_values=value)
+        if has_intercept
+        else x
+    )
 
 
-def _centred(rows: Observations, design: Design, centre: Array) -> Array:
-    columns = _with_intercept(design.columns, 1, centre.shape[1] > design.columns.shape[2])
+def _centred(rows: Observations, columns: Array, centre: Array) -> Array:
     columns -= rows.spread(centre)
     return columns if rows.present is None else select(rows.present, columns, 0)
+
+
+def _inner_columns(rows: Observations, columns: Array, centre: Array, matrix: Array) -> Array:
+    """The intercept's column is never made, which saves a copy of the design."""
+    first = centre.shape[1] - columns.shape[2]
+    inner = transform(rows, _centred(rows, columns, centre[:, first:]), matrix[:, first:])
+    return inner + rows.spread(matrix[:, 0]) if first else inner
 
 
 def moments(rows: Observations, design: Design) -> tuple[Array, Array]:
     return rows.mean(design.columns), rows.mean(abs(design.columns))
 
 
-def first_basis(
-    design: Design, means: Array, sizes: Array, has_intercept: bool
-) -> Basis:
+def first_basis(design: Design, means: Array, sizes: Array, has_intercept: bool) -> Basis:
     """Centred, and scaled so that no square overflows."""
     means, sizes = (jnp.where(jnp.isfinite(sizes), x, 0) for x in (means, sizes))
-    means, zeros = _with_intercept(means, 0, has_intercept), _with_intercept(0 * sizes, 0, has_intercept)
+    means, zeros = (
+        _with_intercept(means, 0, has_intercept),
+        _with_intercept(0 * sizes, 0, has_intercept),
+    )
     centre, mean = (means, zeros.at[:, 0].set(1)) if has_intercept else (zeros, means)
     gains = _with_intercept(inverse_power_of_two(sizes), 1, has_intercept)
 
@@ -79,12 +91,17 @@ def first_basis(
 
 
 def gram(rows: Observations, design: Design, basis: Basis, is_first: bool) -> Array:
-    columns = _centred(rows, design, basis.centre)
-    if is_first:
-        columns *= rows.spread(linalg.diagonal(basis.matrix))
-    else:
-        columns = transform(rows, columns, basis.matrix)
-    return rows.per_count(cross_products(rows, jnp.ones((1, 1), columns.dtype), columns, columns))
+    def of_tile(tile: Observations, columns: Array) -> Array:
+        if is_first:  # The matrix is diagonal.
+            columns = _with_intercept(columns, 1, basis.centre.shape[1] > columns.shape[2])
+            columns = _centred(tile, columns, basis.centre) * tile.spread(
+                linalg.diagonal(basis.matrix)
+            )
+        else:
+            columns = _inner_columns(tile, columns, basis.centre, basis.matrix)
+        return cross_products(tile, jnp.ones((1, 1), columns.dtype), columns, columns)
+
+    return rows.per_count(total_over_tiles(of_tile, rows, design.columns))
 
 
 def _orthogonalise(gram: Array, matrix: Array, size: Array, norm: Array) -> tuple[Array, ...]:
@@ -116,7 +133,9 @@ def next_basis(basis: Basis, gram: Array, is_first: bool) -> tuple[Basis, Array]
     gram = select(jnp.isfinite(gram).all((1, 2)), gram, linalg.identity_like(gram))
     if is_first:
         basis = basis._replace(norm=jnp.sqrt(linalg.diagonal(gram)) / linalg.diagonal(basis.matrix))
-    matrix, is_dependent, pivots = jax.vmap(_orthogonalise)(gram, basis.matrix, basis.size, basis.norm)
+    matrix, is_dependent, pivots = jax.vmap(_orthogonalise)(
+        gram, basis.matrix, basis.size, basis.norm
+    )
     is_clear = ((pivots > _CLEAR_PIVOT) & ~is_dependent).all(-1)
     return basis._replace(matrix=matrix, is_dependent=is_dependent), is_clear
 
@@ -147,4 +166,4 @@ def basis_of(data: Observations, design: Design, has_intercept: bool) -> Basis:
 def inner_design(data: Observations, design: Design, basis: Basis) -> Design:
     rows = distinct_rows(data, design)
     matrix = jnp.where(basis.is_dependent[:, None], 0, basis.matrix)
-    return Design(transform(rows, _centred(rows, design, basis.centre), matrix), design.offset)
+    return Design(_inner_columns(rows, design.columns, basis.centre, matrix), design.offset)

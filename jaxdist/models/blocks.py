@@ -39,12 +39,8 @@ def _in_whole_vectors(
         return jnp.pad(x, [(0, padded.num_sets - len(x))] + [(0, 0)] * (x.ndim - 1), "edge")
 
     by_set = jax.tree.map(pad, (problem.fixed, problem.init, problem.prior.laws))
-    results = function(_with_sets(problem, padded, *by_set))
+    results = function(problem.with_sets(padded, *by_set))
     return jax.tree.map(lambda x: x[: data.num_sets], results)
-
-
-def _with_sets(problem: Problem, data: Any, fixed: Any, init: Any, laws: Any) -> Problem:
-    return problem.replace(data=data, fixed=fixed, init=init, prior=problem.prior.with_laws(laws))
 
 
 def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
@@ -56,7 +52,14 @@ def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Resul
         return function(problem)
     most = by_platform(**_ROW_VALUES) * len(data.values)
     if not problem.has_statistics:  # Statistics read the data once, so a cache gains nothing.
-        most = min(most, by_platform(**_BLOCK_VALUES) // terms_per_value(problem.num_coordinates))
+        terms = terms_per_value(problem.num_coordinates)
+        # A regression holds derivatives for only a few of a block's data sets at a time.
+        terms = (
+            sum(x.columns.shape[2] for x in data.designs.values()) // 2 + 1
+            if data.designs
+            else terms
+        )
+        most = min(most, by_platform(**_BLOCK_VALUES) // terms)
     sets = max(most * num_sets // data.values.size, by_platform(**_MIN_BLOCK_SETS))
     blocks = Tiling.of(data.values, 1, sets)
     if blocks.num_tiles == 1:
@@ -68,6 +71,6 @@ def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Resul
 
     def run(block: tuple[dict[int, Array], Any]) -> Result:
         own = [block[0].get(i, shared) for i, shared in enumerate(leaves)]
-        return function(_with_sets(problem, jax.tree.unflatten(structure, own), *block[1]))
+        return function(problem.with_sets(jax.tree.unflatten(structure, own), *block[1]))
 
     return jax.tree.map(blocks.join, lax.map(run, (by_column, by_set)))

@@ -139,15 +139,22 @@ def through_designs(
 
     def expand(theta: Array) -> tuple[Evaluation, Along]:
         value, *rest = with_two_derivatives(terms, arguments(theta))
-        slopes, weights = rest[: len(designs)], dict(zip(pairs(len(designs)), rest[len(designs) :], strict=True))
-        blocks = {(a, b): cross_products(data, w, designs[a], designs[b]) for (a, b), w in weights.items()}
+        slopes, weights = (
+            rest[: len(designs)],
+            dict(zip(pairs(len(designs)), rest[len(designs) :], strict=True)),
+        )
+        blocks = {
+            (a, b): cross_products(data, w, designs[a], designs[b]) for (a, b), w in weights.items()
+        }
         rows = [[blocks[a, b] if a <= b else blocks[b, a].mT for b in indices] for a in indices]
         hessian = jnp.concatenate([jnp.concatenate(row, 2) for row in rows], 1)
 
         def along(direction: Array) -> tuple[Array, Array]:
             """Rows that the direction leaves alone cancel before their weights can magnify that."""
             moves = [x if x.ndim > 1 else data.spread(x) for x in arguments(direction)]
-            pulls = [sum(weights[min(a, b), max(a, b)] * moves[b] for b in indices) for a in indices]
+            pulls = [
+                sum(weights[min(a, b), max(a, b)] * moves[b] for b in indices) for a in indices
+            ]
             return -data.mean(sum(slopes[a] * moves[a] for a in indices)), gathered(pulls)  # type: ignore[arg-type]
 
         value = -data.mean(value) - constant

@@ -33,7 +33,9 @@ class Prior:
         default=None, metadata={"static": True}
     )  # Whose names they are.
     # The names that stand for coefficients, each with the first that a law would cover.
-    predicted: tuple[tuple[str, int], ...] = dataclasses.field(default=(), metadata={"static": True})
+    predicted: tuple[tuple[str, int], ...] = dataclasses.field(
+        default=(), metadata={"static": True}
+    )
 
     def with_laws(self, laws: dict[str, Distribution]) -> "Prior":
         return dataclasses.replace(self, laws=laws)
@@ -155,7 +157,11 @@ def read_prior(
 
 
 def _traced(
-    function: Callable[..., Any], family: Any, example: Leaves, free: list[str], predicted: list[str]
+    function: Callable[..., Any],
+    family: Any,
+    example: Leaves,
+    free: list[str],
+    predicted: list[str],
 ) -> Closure:
     names = {leaf: group[0] for leaf, group in parameters.spellings(family._fields).items()}
     names |= {parameters.canonical(family._fields, name): name for name in predicted}

@@ -45,6 +45,19 @@ class Problem:
         model, data, init = self.model.prepared(self.data, self.init)
         return self.replace(model=model, data=data, init=init)
 
+    def with_findings(self, findings: dict[str, Any]) -> Self:
+        return self.replace(model=dataclasses.replace(self.model, **findings))  # type: ignore[type-var]
+
+    def with_sets(self, data: Observations, fixed: Leaves, init: Leaves, laws: Any) -> Self:
+        return self.replace(data=data, fixed=fixed, init=init, prior=self.prior.with_laws(laws))
+
+    def of_sets(self, chosen: Array) -> Self:
+        """The problem of some of the columns."""
+        data = jax.tree.map(lambda x: x if x.shape[1] == 1 else x[:, chosen], self.data)
+        by_set = self.fixed, self.init, self.prior.laws, self.model.findings(self.data.num_sets)
+        *own, findings = jax.tree.map(lambda x: x[chosen], by_set)
+        return self.with_sets(data, *own).with_findings(findings)
+
     @property
     def free(self) -> tuple[str, ...]:
         known = self.fixed | self.data.fixed_by_row
@@ -151,7 +164,9 @@ class Problem:
         }
         weights = None if data.weights is None else jnp.where(kept, data.weights, 0)
         designs = jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), data.designs)
-        data = data.replace(present=kept, weights=weights, fixed_by_row=fixed_by_row, designs=designs)
+        data = data.replace(
+            present=kept, weights=weights, fixed_by_row=fixed_by_row, designs=designs
+        )
         laws = select(usable, self.prior.laws, jax.lax.stop_gradient(self.prior.laws))
         problem = self.replace(data=data, fixed=fixed, prior=self.prior.with_laws(laws))
         return problem.replace(data=problem._with_fillers(usable, kept))

@@ -3,8 +3,9 @@
 A design has shape `(rows, 1 or columns, terms)`, and must be finite in the rows that are absent.
 """
 
-from typing import Any
+from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -36,10 +37,12 @@ def combine(data: Observations, design: Array, coefficients: Array) -> Array:
 
 
 def transform(data: Observations, design: Array, matrices: Array) -> Array:
-    """`X M` for each observation, from matrices of shape `(sets, terms, terms)`."""
-    size = design.shape[-1]
-    if size * size <= _FEW_PAIRS:
-        return jnp.stack([combine(data, design, matrices[..., j]) for j in range(size)], -1)
+    """`X M` for each observation, from matrices of shape `(sets, terms, new terms)`."""
+    size, count = matrices.shape[1:]
+    if not size:
+        return jnp.zeros((*data.values.shape, count), design.dtype)
+    if size * count <= _FEW_PAIRS:
+        return jnp.stack([combine(data, design, matrices[..., j]) for j in range(count)], -1)
     if data.num_sets == 1:
         return matmul(design[:, 0], matrices[0])[:, None]
     return data.transform(matrices.mT, jnp.broadcast_to(design, (*data.values.shape, size)))
@@ -59,40 +62,55 @@ def cross_products(
         terms = [left[..., i] * right[..., j] * factor for i, j in _entries(*sizes)]
         return jnp.stack(data.totals(terms), -1).reshape(-1, *sizes)
     if isinstance(data, GroupedObservations):  # So that no observation holds a whole matrix.
-        rows = lax.map(lambda x: data.total((x * factor)[..., None] * left), jnp.moveaxis(right, 2, 0))
+        rows = lax.map(
+            lambda x: data.total((x * factor)[..., None] * left), jnp.moveaxis(right, 2, 0)
+        )
         return jnp.moveaxis(rows, 0, -1)
 
-    most = min(by_platform(**_TILE_ROWS), max(_MAX_PAIR_VALUES // num_pairs, 64))
-    by_pairs = is_shared and data.num_sets >= min(sizes)
+    is_short = data.length <= by_platform(**_TILE_ROWS)
+    if (
+        is_shared
+        and is_short
+        and data.num_sets >= min(sizes)
+        and data.length * num_pairs <= _MAX_PAIR_VALUES
+    ):
+        # One product serves every data set. XLA would undo the transpose, and be five times slower.
+        pairs = (left[:, 0].T[:, None] * right[:, 0].T[None]).reshape(num_pairs, data.length)
+        return matmul(lax.optimization_barrier(pairs), data.weighted(factor)).T.reshape(-1, *sizes)
 
-    def product(factor: Array, left: Array, right: Array) -> Array:
-        if by_pairs:  # One product serves every data set.
-            pairs = (left[:, 0, :, None] * right[:, 0, None, :]).reshape(len(left), num_pairs)
-            return matmul(factor.T, pairs).reshape(-1, *sizes)
-        scaled = factor[..., None] * right
-        if left.shape[1] == 1:
-            return jnp.einsum("ri,rsj->sij", left[:, 0], scaled, precision="highest")
-        return jnp.einsum("rsi,rsj->sij", left, scaled, precision="highest")
+    def product(tile: Observations, factor: Array, left: Array, right: Array) -> Array:
+        scaled = tile.weighted(factor)[..., None] * right
+        if left.shape[1] > 1:
+            return jnp.einsum("rsi,rsj->sij", left, scaled, precision="highest")
+        flat = scaled.reshape(len(left), data.num_sets * sizes[1])
+        products = jnp.einsum("ri,rj->ij", left[:, 0], flat, precision="highest")
+        return products.reshape(sizes[0], data.num_sets, sizes[1]).swapaxes(0, 1)
 
-    # A slice of rows would gather sharded data onto one device.
-    if data.length <= most or num_devices(data) > 1:
-        by_pairs &= data.length <= most
-        return product(data.weighted(factor), left, right)
-    return _by_tiles(product, most, data.weighted(factor), left, right)
+    return total_over_tiles(product, data, factor, left, right)
 
 
 def _entries(height: int, width: int) -> list[tuple[int, int]]:
     return [(i, j) for i in range(height) for j in range(width)]
 
 
-def _by_tiles(product: Any, size: int, factor: Array, left: Array, right: Array) -> Array:
-    """The last tile overlaps the one before it, since padding would copy the design."""
+def total_over_tiles(function: Callable[..., Array], data: Observations, *by_row: Array) -> Array:
+    """Add up `function(tile, *by_row)`. The last tile overlaps, since padding would copy the rows."""
+    size, length = by_platform(**_TILE_ROWS), data.length
+    # A slice of rows would gather sharded data onto one device.
+    if length <= size or isinstance(data, GroupedObservations) or num_devices(data) > 1:
+        return function(data, *by_row)
 
-    def add(total: Array, first: Array) -> tuple[Array, None]:
-        start = jnp.minimum(first, len(factor) - size)
-        own, *designs = (lax.dynamic_slice_in_dim(x, start, size) for x in (factor, left, right))
-        is_new = start + jnp.arange(size, dtype=first.dtype) >= first
-        return total + product(jnp.where(is_new[:, None], own, 0), *designs), None
+    def of_tile(first: Array) -> Array:
+        start = jnp.minimum(first, length - size)
+        tile, *rest = jax.tree.map(
+            lambda x: x if len(x) == 1 else lax.dynamic_slice_in_dim(x, start, size),
+            (data, *by_row),
+        )
+        is_new = (start + jnp.arange(size, dtype=first.dtype) >= first)[:, None]
+        return function(
+            tile.replace(present=is_new & (True if tile.present is None else tile.present)), *rest
+        )
 
-    zeros = jnp.zeros((factor.shape[1], left.shape[-1], right.shape[-1]), factor.dtype)
-    return lax.scan(add, zeros, jnp.arange(0, len(factor), size))[0]
+    firsts = jnp.arange(0, length, size)
+    zeros = jnp.zeros_like(jax.eval_shape(of_tile, firsts[0]))
+    return lax.scan(lambda total, first: (total + of_tile(first), None), zeros, firsts)[0]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
+from jaxdist.core.arrays import with_trailing
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
@@ -115,7 +116,9 @@ class RegressionModel(Model):
         return self.links[name].parameter(self.field(name), linear)
 
     def is_location(self, name: str) -> bool:
-        return name == "loc" and self.base.is_location_scale and self.links[name].is_plain("identity")
+        return (
+            name == "loc" and self.base.is_location_scale and self.links[name].is_plain("identity")
+        )
 
     def _others(self, leaves: Leaves) -> Leaves:
         return {name: x for name, x in leaves.items() if name not in self.terms}
@@ -154,13 +157,13 @@ class RegressionModel(Model):
     def centred(self, name: str, inner: Array) -> Array:
         """The coefficients of the centred columns. Further axes of `inner` pass through."""
         matrix = self.bases[name].for_sets(len(inner)).matrix
-        return jnp.einsum("sij,sj...->si...", matrix, inner, precision="highest")
+        return linalg.matmul(matrix, with_trailing(inner, 3)).reshape(inner.shape)
 
     def _pull(self, name: str, coefficients: Array) -> Array:
         """What the slopes add to the intercept between zero and the centre."""
         basis = self.bases[name].for_sets(len(coefficients))
         centre = basis.origin[0] + (basis.origin[1] + basis.centre)
-        pull = jnp.einsum("sj,sj...->s...", centre, coefficients, precision="highest")
+        pull = (with_trailing(centre, coefficients.ndim) * coefficients).sum(1)
         return jnp.zeros_like(coefficients).at[:, 0].set(pull)
 
     def outer(self, name: str, inner: Array) -> Array:

@@ -37,7 +37,11 @@ def names_of(family: type[Distribution]) -> list[str]:
 
 def form_named(family: Any, *options: Any) -> Any:
     """The family's mean form, if these options use a name that only that has. Else the family."""
-    form = family._mean_form() if isinstance(family, type) and issubclass(family, Distribution) else None
+    form = (
+        family._mean_form()
+        if isinstance(family, type) and issubclass(family, Distribution)
+        else None
+    )
     if form is None:
         return family
     names = [name for option in options if isinstance(option, Mapping) for name in option]

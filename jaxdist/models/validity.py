@@ -54,7 +54,9 @@ def requirements(problem: Problem) -> list[Requirement]:
         each = constraints.Each(constraints.real, x.ndim - 2) if x.ndim > 2 else constraints.real
         listed.append(Requirement(name, x.astype(data.values.dtype), each))
     for name, (columns, offset, _) in data.designs.items():
-        listed.append(Requirement(f"row of the design for {name}", columns, constraints.real_vector))
+        listed.append(
+            Requirement(f"row of the design for {name}", columns, constraints.real_vector)
+        )
         if offset is not None:
             listed.append(Requirement(f"offset for {name}", offset, constraints.real))
     if data.weights is not None:

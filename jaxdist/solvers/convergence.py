@@ -117,7 +117,10 @@ def judge(
         is_short = (at.decrement <= 0.01 * before.decrement) & (before.decrement < jnp.inf)
     # The step changes the Hessian by about its length, which must be small beside the least
     # curvature. Otherwise a curved ridge would pass for a peak.
-    is_clear = is_within & is_short & (at.decrement * inflation**2 < 0.05**2)
+    change = at.decrement * inflation**2
+    # Toward a point of inflection the steps only halve, so a slow fall needs a wider margin.
+    is_quick = at.decrement <= 0.03 * before.decrement
+    is_clear = is_within & is_short & (change < jnp.where(is_quick, 0.05**2, 0.005**2))
     runs_off = jnp.maximum(trend.streak, before.streak) >= _STEPS_TO_AN_EDGE
     pace = first_that_holds(
         (at.decrement >= 0.8 * before.decrement, 4), (is_within, 1), otherwise=0

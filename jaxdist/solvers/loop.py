@@ -72,13 +72,17 @@ class State(NamedTuple):
     step_count: Array
     trend: Trend
     search: Search | None
-    # For standard errors: the last Hessian with its basis, and whether that was at the best points.
+    # For standard errors: the last Hessian with its basis, and whether that was at the best point.
     hessian: tuple[Any, Array | None] | None
     is_settled: Array
 
     @property
+    def is_done(self) -> Array:
+        return ~self.is_running if self.hessian is None else self.is_settled
+
+    @property
     def goes_on(self) -> Array:
-        return self.is_running.any() if self.hessian is None else ~self.is_settled
+        return ~self.is_done.all()
 
 
 def _value_fn(objective: Objective, is_running: Array) -> Callable[[Array], Array]:
@@ -190,7 +194,7 @@ def take_step(
         after = _restarted(after, state.is_running & ~is_running, at, chart, count, settings)
     if state.hessian is None:
         return after
-    return after._replace(hessian=(at.hessian, at.basis), is_settled=~state.is_running.any())
+    return after._replace(hessian=(at.hessian, at.basis), is_settled=~state.is_running)
 
 
 def _restarted(
@@ -200,8 +204,9 @@ def _restarted(
     search, goes_on, start = next_ascent(state.search, state.best, at, chart, count)
     fresh = first_state(start, goes_on, settings, chart)
     over = fresh._replace(best=search.kept, theta=search.kept.theta)
-    after = *select(goes_on, fresh[:6], over[:6]), search
-    return State._make((*select(has_ended, after, state[:7]), *state[7:]))
+    kept = {"hessian": state.hessian, "is_settled": state.is_settled}
+    after = select(goes_on, fresh, over)._replace(search=search, **kept)
+    return select(has_ended, after, state)._replace(**kept)
 
 
 def _has_hessian(settings: Settings, chart: Chart) -> bool:
@@ -224,7 +229,7 @@ def first_state(theta: Array, is_fittable: Array, settings: Settings, chart: Cha
         hessian = blank, blank if _whitens(settings, chart) or chart.has_coefficients else None
     optimizer_state, trend = jax.vmap(settings.transformation.init)(theta), Trend.start(theta)
     return State(
-        unseen, theta, optimizer_state, is_fittable, zeros, trend, search, hessian, jnp.array(False)
+        unseen, theta, optimizer_state, is_fittable, zeros, trend, search, hessian, zeros > 0
     )
 
 
@@ -248,8 +253,9 @@ def ascend(
     first: State,
     settings: Settings,
     may_narrow: bool = False,
+    num_left: Array | None = None,
 ) -> State:
-    """Run the optimizer until every data set that is running has a status."""
+    """Run the optimizer until every data set that is running, or all but a few, has a status."""
     count, objective = count_of(data), objective_in(data, chart)
 
     def examiner(rows: Any) -> Examine:
@@ -267,6 +273,8 @@ def ascend(
         return lax.while_loop(goes_on, step, state)
 
     whole = examiner(data)
+    if num_left is not None:
+        return run(whole, lambda state: (~state.is_done).sum() > num_left, first)
     if not (may_narrow and isinstance(data, GroupedObservations) and _is_worth_narrowing(data)):
         return run(whole, lambda state: state.goes_on, first)
 

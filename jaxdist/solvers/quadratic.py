@@ -185,7 +185,9 @@ def sharpened(objective: Objective) -> Examine:
         def again() -> tuple[Any, ...]:
             basis, is_weak = weak_directions(at, is_held)
             is_weak &= is_ill[:, None]
-            found = with_weak_directions(at, is_held, basis, is_weak, *follow(along, basis, is_weak))
+            found = with_weak_directions(
+                at, is_held, basis, is_weak, *follow(along, basis, is_weak)
+            )
             return select(is_ill, found[:9], plain[:9])
 
         return Quadratic(*lax.cond(is_ill.any(), again, lambda: plain[:9]))

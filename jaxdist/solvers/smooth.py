@@ -22,6 +22,7 @@ from jaxdist.solvers.loop import Settings, State, ascend, first_state
 from jaxdist.solvers.quadratic import whitened
 from jaxdist.solvers.solution import Curvature, Solution, decide
 from jaxdist.solvers.status import Status
+from jaxdist.solvers.visits import in_visits, visit_size
 from jaxdist.special import linalg
 
 # Past this many coordinates, even one Hessian may cost more than a first-order optimizer's run.
@@ -90,6 +91,10 @@ def whitening_at(start: Leaves, problem: Problem, data: Reduced) -> Array:
     return select(at.has_idle_direction, linalg.identity_like(at.basis), at.basis)
 
 
+def _objectives(start: Leaves, problem: Problem) -> Callable[[Reduced, Chart], Objective]:
+    return lambda data, chart: objective_for(chart, start, problem, data)
+
+
 def maximise(settings: Settings, problem: Problem, digest: Any, is_fittable: Array) -> Solution:
     reduced = problem.reduced(digest)
 
@@ -104,11 +109,16 @@ def maximise(settings: Settings, problem: Problem, digest: Any, is_fittable: Arr
     start = starting_point(problem, digest)
     chart, theta, has_start = begin(problem, start)
 
-    def objective_in(data: Reduced, chart: Chart) -> Objective:
-        return objective_for(chart, start, problem, data)
-
     def run(settings: Settings, state: State) -> State:
-        return ascend(objective_in, reduced, chart, state, settings, problem.model.has_movable_rows)
+        def visit(chosen: Array, state: State, num_left: Array) -> State:
+            few, own = problem.of_sets(chosen), jax.tree.map(lambda x: x[chosen], start)
+            chart = few.chart(own, is_bounded=True)
+            return ascend(_objectives(own, few), few.data, chart, state, settings, False, num_left)
+
+        if size := visit_size(problem):
+            return in_visits(visit, size, state)
+        may_narrow = problem.model.has_movable_rows
+        return ascend(_objectives(start, problem), reduced, chart, state, settings, may_narrow)
 
     state = climb(run, settings, chart, theta, is_fittable & has_start)
     solution = finish(chart, state, count_of(reduced), has_start)

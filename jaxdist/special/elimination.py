@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxdist.special.linalg import diagonal, matmul, matvec, scan_columns
 
-_MAX_UNROLLED_SIZE = 4
+_MAX_UNROLLED_SIZE = 6
 
 
 class Factors(NamedTuple):

@@ -18,9 +18,15 @@ from jaxdist.special.derivatives import divide
 # Small matrices are written out in scalars. LAPACK is slow on a large batch of them, and in
 # jaxlib 0.10 such calls deadlock if they take up all of the CPU's threads at once.
 _MAX_UNROLLED_SIZE = 4
+# On the CPU a batched product takes a microsecond for each matrix, however small.
+_MANY_MATRICES, _SMALL_MATRIX = 256, 8
 
 
 def matmul(a: Array, b: Array) -> Array:
+    is_stack = a.ndim == b.ndim == 3 and len(a) == len(b) >= _MANY_MATRICES
+    if is_stack and 0 < max(*a.shape[1:], b.shape[2]) <= _SMALL_MATRIX and a.shape[2]:
+        terms = [a[:, :, k, None] * b[:, None, k] for k in range(a.shape[2])]
+        return sum(terms[1:], terms[0])
     return jnp.matmul(a, b, precision="highest")
 
 

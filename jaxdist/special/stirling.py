@@ -41,6 +41,22 @@ def stirling_error_at_reciprocal(t: Array) -> Array:
     return t * polynomial(square, numerator) / polynomial(square, denominator)
 
 
+def stirling_error_and_slopes(t: Array) -> tuple[Array, Array, Array]:
+    """`stirling_error_at_reciprocal` and its first two derivatives, in few operations."""
+
+    def with_slopes(coefficients: tuple[float, ...]) -> list[Array]:
+        derived = (np.polynomial.polynomial.polyder(coefficients, n).tolist() for n in range(3))
+        return [polynomial(square, each) for each in derived]
+
+    square = t * t
+    top, bottom = map(with_slopes, _DOUBLE if is_double(t) else _SINGLE)
+    inverse = 1 / bottom[0]
+    ratio = top[0] * inverse
+    slope = (top[1] - ratio * bottom[1]) * inverse
+    bend = (top[2] - 2 * slope * bottom[1] - ratio * bottom[2]) * inverse
+    return t * ratio, ratio + 2 * square * slope, t * (6 * slope + 4 * square * bend)
+
+
 def stirling_error(x: Array) -> Array:
     """`lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2` for positive `x`."""
     small = x < 1

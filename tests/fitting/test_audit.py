@@ -5,8 +5,10 @@ import pytest
 
 import jaxdist as jd
 from benchmarks.audit import records, study
+from benchmarks.audit.likelihoods import LIKELIHOODS
 
 CASES = ["StudentT", "GeneralizedExtremeValue", "BetaBinomial", "censored Weibull", "two Normals"]
+CASES += ["NegativeBinomial regression", "logistic regression"]
 
 
 @pytest.mark.slow
@@ -22,7 +24,7 @@ def test_the_audit_notices_wrong_answers():
 
     def examine(status, **changes):
         with np.errstate(all="ignore"):
-            return study.examine("Normal", record, status, best | changes, True)[1:]
+            return study.examine(LIKELIHOODS["Normal"], record, status, best | changes, True)[1:]
 
     assert examine(jd.Status.CONVERGED) == (False, False)
     # The standard error of loc is 0.79.

@@ -165,6 +165,8 @@ class _GammaByMean(MeanForm):
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
         moments = LogMoments.of(data)
         if "mean" in fixed:
-            misfit = unit_deviance(moments.mean / fixed["mean"] - 1, log_ratio(moments.mean, fixed["mean"]))
+            misfit = unit_deviance(
+                moments.mean / fixed["mean"] - 1, log_ratio(moments.mean, fixed["mean"])
+            )
             moments = dataclasses.replace(moments, gap=moments.gap + misfit)
         return {"mean": moments.mean, "concentration": Gamma._start(moments, {})["concentration"]}

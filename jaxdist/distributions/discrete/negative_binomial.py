@@ -20,6 +20,7 @@ from jaxdist.samplers.gamma import gamma
 from jaxdist.samplers.poisson import poisson
 from jaxdist.special.elementary import log_or_minus_inf
 from jaxdist.special.incomplete_beta import log_beta_tails
+from jaxdist.special.negative_binomial_slopes import log_mass_by_mean
 from jaxdist.special.saddle_point import log_negative_binomial_mass, log_ratio
 
 
@@ -136,7 +137,7 @@ class _NegativeBinomialByMean(MeanForm):
 
     def _log_prob(self, x: Array) -> Array:
         log_mean = log_or_minus_inf(self.mean)
-        return log_negative_binomial_mass(x, self.mean, log_mean, 1 / self.total_count)
+        return log_mass_by_mean(x, self.mean, log_mean, 1 / self.total_count)
 
     @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:

@@ -98,7 +98,9 @@ def _minus_log_prior(problem: Problem, start: Leaves, theta: Array, weak: Any) -
     return _measure(by_autodiff(lambda t: -problem.log_prior(start | chart.values(t))), theta, weak)
 
 
-def evaluate(stream: Stream, problem: Problem, start: Leaves, theta: Array, weak: Any = None) -> Any:
+def evaluate(
+    stream: Stream, problem: Problem, start: Leaves, theta: Array, weak: Any = None
+) -> Any:
     """The loss per observation over the whole stream, with two derivatives."""
     at = stream.total(_block_total, problem.fixed, start, theta, weak)
     if problem.prior:
@@ -113,7 +115,9 @@ def _weak_directions(at: Evaluation, state: State) -> tuple[Array, Array]:
     return weak_directions(at, held_in(state))
 
 
-def _sharpening(stream: Stream, problem: Problem, start: Leaves, at: Evaluation, state: State) -> Any:
+def _sharpening(
+    stream: Stream, problem: Problem, start: Leaves, at: Evaluation, state: State
+) -> Any:
     """What `with_weak_directions` needs. It takes one more pass if there are any."""
     weak = _weak_directions(at, state)
     if np.any(jax.device_get(weak[1])):
@@ -167,7 +171,9 @@ def ascend_stream(stream: Stream, settings: Settings) -> Solution:
             while state.goes_on:
                 at = evaluate(stream, problem, start, state.theta)
                 is_regression = settings.is_newton and chart.has_coefficients
-                sharpening = _sharpening(stream, problem, start, at, state) if is_regression else None
+                sharpening = (
+                    _sharpening(stream, problem, start, at, state) if is_regression else None
+                )
                 state = _advance(settings, problem, start, count, at, sharpening, state)
             return state
 

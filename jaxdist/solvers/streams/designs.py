@@ -55,7 +55,10 @@ def with_bases(first: Problem, total: Callable[..., Any]) -> RegressionModel:
         for name, moments in means(_moments).items()
     }
     for grams in (_first_grams, _later_grams):
-        found = {n: _next_basis(bases[n], x, grams is _first_grams) for n, (x,) in means(grams, bases).items()}
+        found = {
+            n: _next_basis(bases[n], x, grams is _first_grams)
+            for n, (x,) in means(grams, bases).items()
+        }
         bases = {name: own for name, (own, _) in found.items()}
         if all(np.all(is_clear) for _, is_clear in jax.device_get(found).values()):
             break

@@ -76,7 +76,9 @@ class Stream:
         self.is_too_coarse, tally, drawn = True, None, None
         for number, block in enumerate(source):
             if not number:
-                self.layout, self._first = read(source.in_layout(block), block.weights, source.predictors_of(block))
+                self.layout, self._first = read(
+                    source.in_layout(block), block.weights, source.predictors_of(block)
+                )
                 self.problem = _on_block(_itself, self.layout, self._first)
                 self.fault = self._first, 0
             statement = self._statement(block)
