@@ -51,8 +51,8 @@ class Fittable(Family):
         return cls._data_support({}).event_ndims
 
     @classmethod
-    def _mean_form(cls) -> Any:
-        """The `MeanForm` that gives this very class a second set of names, or None."""
+    def _form(cls) -> Any:
+        """The `Form` of this very class, or None. It does not hold for a subclass."""
         return None
 
     @classmethod

@@ -87,10 +87,14 @@ def spellings(fields: Mapping[str, Parameter]) -> dict[str, list[str]]:
     return groups
 
 
+def listed(fields: Mapping[str, Parameter]) -> str:
+    return ", ".join(name for name in fields if not name.startswith("_"))
+
+
 def check_names(owner: str, fields: Mapping[str, Parameter], names: Any) -> None:
     for name in names:
         if name not in fields:
-            raise ValueError(f"{owner} has no parameter {name!r}. Use one of: {', '.join(fields)}.")
+            raise ValueError(f"{owner} has no parameter {name!r}. Use one of: {listed(fields)}.")
     for group in spellings(fields).values():
         if sum(name in names for name in group) > 1:
             raise ValueError(f"{owner} takes exactly one of {' and '.join(group)}.")
@@ -123,16 +127,16 @@ def common_batch_shape(
         for name, shape in shapes.items()
     ]
     parts += [(shape, ()) for _, shape in of_parts]
-    listed = " and ".join(
+    found = " and ".join(
         [f"{name} has batch shape {shape}" for name, shape in of_parts]
         + [f"{name} has shape {shape}" for name, shape in shapes.items()]
     )
     if len({size for _, event in parts for size in event}) > 1:
-        raise ValueError(f"{owner}: the parameters must agree on the dimension, but {listed}.")
+        raise ValueError(f"{owner}: the parameters must agree on the dimension, but {found}.")
     try:
         return np.broadcast_shapes(*(batch for batch, _ in parts))
     except ValueError:
-        raise ValueError(f"{owner}: the batch shapes must broadcast, but {listed}.") from None
+        raise ValueError(f"{owner}: the batch shapes must broadcast, but {found}.") from None
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,6 +1,7 @@
 """Designs from formulas, through formulaic."""
 
 import dataclasses
+import re
 import warnings
 from typing import Any
 
@@ -48,9 +49,15 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _complete_rows(frame: Any, names: set[str]) -> Any:
+def _uses(text: str, name: Any) -> bool:
+    """As a variable, and not a function or keyword. formulaic overlooks those in `center(x)`."""
+    pattern = rf"(?<![\w.]){re.escape(str(name))}(?!\w|\s*\(|\s*=[^=])"
+    return isinstance(name, str) and re.search(pattern, text) is not None
+
+
+def _complete_rows(frame: Any, text: str) -> Any:
     """Indexed by position. A NaN would spread through a transform that takes a mean."""
-    used = frame[[name for name in frame.columns if name in names]].reset_index(drop=True).dropna()
+    used = frame[[name for name in frame.columns if _uses(text, name)]].reset_index(drop=True).dropna()
     for name in used.select_dtypes("category"):
         used[name] = used[name].cat.remove_unused_categories()
     for name in used.select_dtypes(exclude=["number", "datetime", "timedelta"]):
@@ -67,7 +74,7 @@ def _evaluate(formula: Formula, frame: Any) -> tuple[np.ndarray, list[str], Any]
         terms = formulaic.Formula(formula.text)
         if not isinstance(terms, formulaic.SimpleFormula):
             raise ValueError(
-                f"A formula holds only its right side, as the data is given apart: {formula.text!r}."
+                f"Give only the right side of a formula, since fit takes the data: {formula.text!r}."
             )
         spec = formulaic.ModelSpec(
             terms,
@@ -76,11 +83,11 @@ def _evaluate(formula: Formula, frame: Any) -> tuple[np.ndarray, list[str], Any]
         )
         with warnings.catch_warnings():
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
-            matrix = spec.get_model_matrix(_complete_rows(frame, terms.required_variables))
+            matrix = spec.get_model_matrix(_complete_rows(frame, formula.text))
     except formulaic.errors.DataMismatchWarning as warning:
         found = str(warning).partition(". They are being")[0]
         raise ValueError(
-            f"The formula {formula.text!r} met a factor level that was not seen in fitting. {found}."
+            f"The formula {formula.text!r} met a level that was not seen in fitting. {found}."
         ) from None
     except formulaic.errors.FormulaicError as error:
         raise ValueError(f"The formula {formula.text!r} cannot be evaluated: {error}") from None

@@ -89,7 +89,7 @@ def padded(layout: Layout, arrays: Arrays) -> tuple[Layout, Arrays]:
         )
 
     rows_first = {name: getattr(arrays, name) for name in ("codes", "regressors", "designs")}
-    arrays = lengthen(arrays._replace(**dict.fromkeys(rows_first)), axis)
+    arrays = lengthen(arrays._replace(codes=None, regressors={}, designs=None), axis)
     shape = (*layout.observation_shape[:axis], length, *layout.observation_shape[axis + 1 :])
     return (
         dataclasses.replace(layout, observation_shape=shape),

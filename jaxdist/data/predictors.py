@@ -185,7 +185,7 @@ def rows_first(what: str, design: Any, offset: Any, shape: Shape, axis: int) -> 
         )
     if given[:1] != (count,):
         raise ValueError(
-            f"{what} must have the {count} observations along its first axis, but has shape {given}."
+            f"{what} must have the {count} observations along its first axis, but is {given}."
         )
     if len(given) <= 2:
         design = design.reshape(count, *ones, *(given[1:] or (1,)))

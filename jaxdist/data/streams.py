@@ -55,11 +55,11 @@ class Source:
         )
 
     def _read(self, chunk: Any) -> Block:
-        weights, predictors = None, {}
+        weights, predictors = None, check_predictors(None)
         if isinstance(chunk, Mapping):
             if "data" not in chunk or chunk.keys() - {"data", "weights", "predictors"}:
                 raise ValueError(
-                    f'A chunk that is a dict holds "data", "weights" and "predictors", not {[*chunk]}.'
+                    f'A chunk\'s dict holds "data", "weights" and "predictors", not {[*chunk]}.'
                 )
             weights, predictors = chunk.get("weights"), check_predictors(chunk.get("predictors"))
             chunk = chunk["data"]

@@ -52,7 +52,7 @@ def read_call(
     num_categories: int | None = None,
     event_ndims: int | None = None,
     predictors: Any = None,
-    has_mean_forms: bool = False,
+    may_use_form: bool = False,
     **of_data: Any,
 ) -> Call:
     values = read_data(data)
@@ -61,7 +61,7 @@ def read_call(
     count = None if names is None else len(names.values)
     reader = Reader(values, codes=codes, num_groups=count, **of_data)
     if isinstance(family, type) or not callable(family):
-        form = form_named(family, predictors, fixed, init, prior) if has_mean_forms else family
+        form = form_named(family, predictors, fixed, init, prior) if may_use_form else family
         sizes: Any = {"num_categories": num_categories, "event_ndims": event_ndims}
         if form is family and not predictors:
             parts = read_family(family, reader, fixed, init, prior, **sizes)

@@ -134,7 +134,7 @@ def attempt(
 ) -> tuple[FitResult, Callable[[], None]]:
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
     settings = read_settings(optimizer, max_steps, tol, stderr)
-    call = read_call(family, data, has_mean_forms=True, **options)
+    call = read_call(family, data, may_use_form=True, **options)
     if isinstance(call.statement.model, RegressionModel):
         call = call._replace(
             statement=call.statement._replace(arrays=on_device(call.statement.arrays))

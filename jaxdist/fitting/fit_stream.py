@@ -75,7 +75,7 @@ def fit_stream(
 
     def read(values: Any, weights: Any, predictors: Any) -> Any:
         of_block = {"weights": weights, "predictors": predictors}
-        return read_call(family, values, axis=axis, has_mean_forms=True, **of_block, **options)[:2]
+        return read_call(family, values, axis=axis, may_use_form=True, **of_block, **options)[:2]
 
     stream = Stream(source, read)
     if stream.statistics is None and stream.sample is None:

@@ -44,8 +44,8 @@ class FittedPredictor:
     def about_centre(self, high: Array, low: Array) -> Array:
         """Weights on the user's coefficients, in two parts, as weights on these."""
         level = high[..., :1]
-        origin, centre = (x[..., None, :] for x in self.origin), self.centre[..., None, :]
-        return (high - level * next(origin)) + (low - level * next(origin)) - level * centre
+        first, second, centre = (level * x[..., None, :] for x in (*self.origin, self.centre))
+        return (high - first) + (low - second) - centre
 
 
 class Rows(NamedTuple):
@@ -68,7 +68,7 @@ def _linear(fitted: FittedPredictor, name: str, rows: Rows, to_rows: Any) -> Arr
     )
     if rows.low_parts is not None:
         columns = (columns - high) + (rows.low_parts[name] - low)
-    linear = ((columns - centre) * slopes).sum(-1)
+    linear = linalg.dot(columns - centre, slopes)
     linear += to_rows(fitted.coefficients[..., 0]) if first else 0
     return linear if offset is None else linear + offset.astype(linear.dtype)
 

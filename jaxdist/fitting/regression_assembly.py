@@ -5,11 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import nan_unless
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.mean_form import MeanForm
+from jaxdist.core.forms import Form
 from jaxdist.data.arrangement import to_batch
 from jaxdist.data.layout import Arrays, Layout
 from jaxdist.fitting.prediction import FittedPredictor, Rows
@@ -60,7 +61,7 @@ def assemble_regression(
         Errors() if directions is None else delta_method(layout, view, reported, reported_roots)
     )
     form = model.base.family
-    is_by_mean = issubclass(form, MeanForm)
+    uses_form = issubclass(form, Form)
     figures = solution.log_likelihood, size, solution.num_steps, solution.status
     return RegressionResult(
         view(reported)[0],
@@ -74,8 +75,8 @@ def assemble_regression(
         _predictors=predictors,
         _others=to_batch(problem.fixed | others, layout),
         _roots=None if directions is None else to_batch(roots, layout),
-        _family=form.family if is_by_mean else form,
-        _is_by_mean=is_by_mean,
+        _family=form.family if uses_form else form,
+        _uses_form=uses_form,
     )
 
 
@@ -96,7 +97,7 @@ def on_device(arrays: Arrays) -> Arrays:
     kept = {name: getattr(arrays, name) for name in ("designs", "fixed_by_row", "codes")}
 
     def copy(x: Any) -> Array:
-        return x if isinstance(x, jax.Array) else jax.device_put(x, may_alias=False)
+        return x if isinstance(x, jax.Array) else jax.device_put(np.array(x))
 
     with jax.ensure_compile_time_eval():
         return arrays._replace(**jax.tree.map(copy, kept))

@@ -60,7 +60,7 @@ class RegressionResult(FitResult):
     _roots: Leaves | None
     _rows: Rows | None = None
     _family: Any = _static(None)
-    _is_by_mean: bool = _static(False)
+    _uses_form: bool = _static(False)
     _axis: int = _static(0)
 
     @property
@@ -75,7 +75,7 @@ class RegressionResult(FitResult):
 
     @property
     def _form(self) -> Any:
-        return self._family._mean_form() if self._is_by_mean else self._family
+        return self._family._form() if self._uses_form else self._family
 
     def _in_order(self) -> list[FittedPredictor]:
         return [self._predictors[name] for name in self._form._fields if name in self._predictors]
@@ -100,8 +100,9 @@ class RegressionResult(FitResult):
         fields = self._form._fields
         parameters.check_names(self._name, fields, given)
         named = {parameters.canonical(fields, name) for name in given}
+        spelled = parameters.spellings(fields)
         needed = [name for name in self.terms if name not in given]
-        if needed := needed + [name for name in self._varying if name not in named]:
+        if needed := needed + [spelled[n][0] for n in self._varying if n not in named]:
             raise ValueError(f"Pass {' and '.join(needed)}, which differed by observation.")
         batch, dtype = self.status.shape[self._group_axis :], self.log_likelihood.dtype
         return read_new_rows(self._form, self._predictors, dict(given), batch, dtype)

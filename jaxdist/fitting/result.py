@@ -134,7 +134,9 @@ class FitResult:
         if self._directions is None:
             raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
         leaves, structure = jax.tree.flatten(self.params if self._is_function else self._law)
-        return delta_interval(lambda x: fn(structure.unflatten(x)), leaves, self._directions, level)
+        return delta_interval(
+            lambda x: fn(jax.tree.unflatten(structure, x)), leaves, self._directions, level
+        )
 
     def distribution_at(self, **fixed: Any) -> Distribution:
         """The fitted law of each data set, with new values of the fixed parameters."""

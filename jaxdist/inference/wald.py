@@ -29,9 +29,8 @@ def edge_directions(roots: Array, count: Array, is_loose: Array) -> Array:
 
 def unless_at_edge(roots: Array, is_edge: Array) -> Array:
     """NaN for each row that owes most of its variance to an edge."""
-    on_edge, off_edge = (
-        linalg.norm(jnp.where(is_edge[..., None, :], *x)) for x in ((roots, 0), (0, roots))
-    )
+    on_edge = linalg.norm(jnp.where(is_edge[..., None, :], roots, 0))
+    off_edge = linalg.norm(jnp.where(is_edge[..., None, :], 0, roots))
     return nan_unless(~(on_edge > off_edge), roots)
 
 

@@ -44,7 +44,7 @@ def distinct_rows(data: Observations, design: Design) -> Observations:
     """One column stands for all, if they share their design and weigh its rows alike."""
     arrays = jax.tree.leaves((data.weights, data.present, design.columns))
     width = min(max(x.shape[1] for x in arrays), data.values.shape[1])
-    bare = {"fixed_by_row": {}, "censoring": None, "truncation": None, "designs": {}}
+    bare: Any = {"fixed_by_row": {}, "censoring": None, "truncation": None, "designs": {}}
     return data.replace(values=jnp.zeros((data.length, width), data.values.dtype), **bare)
 
 

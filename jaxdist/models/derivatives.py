@@ -1,5 +1,6 @@
 """Routes to the gradient and Hessian of each data set's loss."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,7 +32,8 @@ Objective = Callable[[Array], Evaluation]
 Along = Callable[[Array], tuple[Array, Array]]
 
 
-class Refinable(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Refinable:
     """An objective that can follow one direction with less rounding than its Hessian holds."""
 
     expand: Callable[[Array], tuple[Evaluation, Along]]

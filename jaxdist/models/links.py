@@ -24,9 +24,9 @@ class _Named(NamedTuple):
     log_odds: Callable[[Array], Array] | None = None
 
 
-def _of_bijector(kind: type[Bijector], log_odds: Any = None) -> _Named:
+def _of_bijector(kind: type[Bijector]) -> _Named:
     bare = kind._from_leaves()
-    return _Named(bare._forward, bare._inverse, log_odds)
+    return _Named(bare._forward, bare._inverse)
 
 
 def _of_tails(log_tails: Callable[[Array], Any], inverse: Callable[[Array], Array]) -> _Named:
@@ -38,7 +38,7 @@ def _of_tails(log_tails: Callable[[Array], Any], inverse: Callable[[Array], Arra
 _NAMED = {
     "identity": _Named(lambda x: x, lambda y: y),
     "log": _of_bijector(Exp),
-    "logit": _of_bijector(Sigmoid, lambda x: x),
+    "logit": _of_bijector(Sigmoid),
     "probit": _of_tails(log_normal_tails, lambda p: normal_quantile(p, 1 - p)),
     "cloglog": _of_tails(log_tails_from_log_hazard, lambda p: jnp.log(-log1p(-p))),
     "softplus": _of_bijector(Softplus),
@@ -58,13 +58,18 @@ class Link:
     def is_plain(self, name: str) -> bool:
         return self.bijector is None and (self.name, self.edge, self.span) == (name, 0, 1)
 
-    def _log_odds(self, field: Parameter) -> Callable[[Array], Array] | None:
-        is_odds = field.spelling_of == "logits" and self.is_plain(self.name)
-        return _NAMED[self.name].log_odds if is_odds else None
+    def _is_direct(self, field: Parameter) -> bool:
+        """Whether the family holds the linear predictor itself."""
+        held = field.spelling_of or ""
+        is_log = held.startswith("_log_") and self.is_plain("log")
+        return is_log or (held.endswith("logits") and self.is_plain("logit"))
 
     def parameter(self, field: Parameter, linear: Array) -> Array:
         """The canonical value of `field`."""
-        if log_odds := self._log_odds(field):
+        if self._is_direct(field):
+            return linear
+        is_odds = (field.spelling_of or "").endswith("logits") and self.is_plain(self.name)
+        if is_odds and (log_odds := _NAMED[self.name].log_odds):
             return log_odds(linear)
         if self.bijector is not None:
             value = self.bijector._with_batch_rank(linear.ndim, linear.dtype)._forward(linear)
@@ -77,7 +82,7 @@ class Link:
 
     def linear(self, field: Parameter, canonical: Array) -> Array:
         """The inverse of `parameter`, or NaN."""
-        if self._log_odds(field) and self.name == "logit":
+        if self._is_direct(field):
             return canonical
         value = field.from_canonical(canonical)
         if self.bijector is not None:

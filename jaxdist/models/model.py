@@ -93,6 +93,10 @@ class Model(abc.ABC):
         """The leaves as the user and a prior know them."""
         return leaves
 
+    def name_of(self, leaf: str) -> str:
+        """For messages."""
+        return leaf
+
     def cautious(self) -> Self:
         """The same model with a start that owes less to the data, which a prior may prefer."""
         return self

@@ -15,9 +15,11 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Bounds, Observations
 from jaxdist.core.statistics import Statistics
+from jaxdist.models.derivatives import by_autodiff
 from jaxdist.models.likelihood import log_likelihoods
 from jaxdist.models.model import Model, Reduced
 from jaxdist.models.prior import Prior
+from jaxdist.special import linalg
 
 
 def count_of(data: Reduced) -> Array:
@@ -43,7 +45,21 @@ class Problem:
 
     def prepared(self) -> Self:
         model, data, init = self.model.prepared(self.data, self.init)
-        return self.replace(model=model, data=data, init=init)
+        problem = self.replace(model=model, data=data, init=init)
+        if self.prior and model.predicted:
+            return problem.with_findings({"widths": jax.lax.stop_gradient(problem)._prior_widths()})
+        return problem
+
+    def _prior_widths(self) -> Leaves:
+        """How far the prior lets each coefficient move from zero, by its curvature there."""
+        neutral = self.neutral()
+
+        def widths(name: str) -> Array:
+            at = by_autodiff(lambda x: self.log_prior(neutral | {name: x}))(neutral[name])
+            width = jax.lax.rsqrt(abs(linalg.diagonal(at.hessian)))
+            return jnp.where((width > 0) & (width < jnp.inf), width, 1)
+
+        return {name: widths(name) for name in self.model.predicted}
 
     def with_findings(self, findings: dict[str, Any]) -> Self:
         return self.replace(model=dataclasses.replace(self.model, **findings))  # type: ignore[type-var]

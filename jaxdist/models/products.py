@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxdist.core.observations import GroupedObservations, Observations
 from jaxdist.core.sharding import num_devices
-from jaxdist.special.linalg import matmul
+from jaxdist.special.linalg import dot, matmul
 from jaxdist.special.platform import by_platform
 
 # Up to this many terms, or pairs of terms, each is written out.
@@ -33,7 +33,7 @@ def combine(data: Observations, design: Array, coefficients: Array) -> Array:
         return sum(terms[1:], terms[0])
     if _is_shared(data, design):
         return matmul(design[:, 0], coefficients.T)
-    return (design * data.spread(coefficients)).sum(-1)
+    return dot(design, data.spread(coefficients))
 
 
 def transform(data: Observations, design: Array, matrices: Array) -> Array:
@@ -94,7 +94,7 @@ def _entries(height: int, width: int) -> list[tuple[int, int]]:
 
 
 def total_over_tiles(function: Callable[..., Array], data: Observations, *by_row: Array) -> Array:
-    """Add up `function(tile, *by_row)`. The last tile overlaps, since padding would copy the rows."""
+    """Add up `function(tile, *by_row)`. The last tile overlaps, as padding would copy."""
     size, length = by_platform(**_TILE_ROWS), data.length
     # A slice of rows would gather sharded data onto one device.
     if length <= size or isinstance(data, GroupedObservations) or num_devices(data) > 1:

@@ -75,6 +75,7 @@ class RegressionModel(Model):
         links: By canonical name, as all here is.
         bases: From `prepared`.
         offsets: Likewise, each data set's mean offset.
+        widths: With a prior, the units of the coefficients that only it determines.
         starts_flat: Whether the start leaves the slopes at zero.
     """
 
@@ -83,6 +84,7 @@ class RegressionModel(Model):
     listed: tuple[tuple[str, Terms], ...] = dataclasses.field(metadata={"static": True})
     bases: dict[str, Basis] = dataclasses.field(default_factory=dict)
     offsets: Leaves = dataclasses.field(default_factory=dict)
+    widths: Leaves = dataclasses.field(default_factory=dict)
     starts_flat: bool = dataclasses.field(default=False, metadata={"static": True})
 
     @property
@@ -108,6 +110,9 @@ class RegressionModel(Model):
     @property
     def constraints(self) -> dict[str, Constraint]:
         return self.base.constraints | dict.fromkeys(self.terms, constraints.real_vector)
+
+    def name_of(self, leaf: str) -> str:
+        return self.terms[leaf].parameter if leaf in self.terms else leaf
 
     def field(self, name: str) -> Parameter:
         return self.base.family._fields[self.terms[name].parameter]
@@ -145,7 +150,7 @@ class RegressionModel(Model):
 
     def findings(self, num_sets: int) -> dict[str, Any]:
         bases = {name: basis.for_sets(num_sets) for name, basis in self.bases.items()}
-        return {"bases": bases, "offsets": self.offsets}
+        return {"bases": bases, "offsets": self.offsets, "widths": self.widths}
 
     def cautious(self) -> Self:
         has_prior = any(terms.has_prior for terms in self.terms.values())
@@ -163,7 +168,9 @@ class RegressionModel(Model):
         """What the slopes add to the intercept between zero and the centre."""
         basis = self.bases[name].for_sets(len(coefficients))
         centre = basis.origin[0] + (basis.origin[1] + basis.centre)
-        pull = (with_trailing(centre, coefficients.ndim) * coefficients).sum(1)
+        pull = linalg.dot(
+            with_trailing(centre, coefficients.ndim).swapaxes(1, -1), coefficients.swapaxes(1, -1)
+        )
         return jnp.zeros_like(coefficients).at[:, 0].set(pull)
 
     def outer(self, name: str, inner: Array) -> Array:
@@ -205,7 +212,7 @@ class RegressionModel(Model):
     def _mean_linear(self, name: str, inner: Array) -> Array:
         if not self.bases:  # Only shapes are asked of a model that is not prepared.
             return inner[:, 0]
-        mean = (self.bases[name].for_sets(len(inner)).mean * self.centred(name, inner)).sum(-1)
+        mean = linalg.dot(self.bases[name].for_sets(len(inner)).mean, self.centred(name, inner))
         return mean + self.offsets.get(name, 0)
 
     def typical(self, leaves: Leaves) -> Leaves:
@@ -229,7 +236,7 @@ class RegressionModel(Model):
             return Shift(start[name])
         count, stride = len(start[name]), self._stride(name, start)
         is_aliased = self.is_aliased(name, count)
-        # A direction that only the prior sees is measured in the user's own units.
-        unit = jnp.where(self.bases[name].for_sets(count).is_dependent, 1, stride[:, None])
+        is_dependent = self.bases[name].for_sets(count).is_dependent
+        unit = jnp.where(is_dependent, self.widths.get(name, 1), stride[:, None])
         unit = jnp.where(is_aliased, 0, unit)
         return Coefficients(start[name], unit, stride, is_aliased, self.is_location(name))

@@ -31,33 +31,27 @@ from jaxdist.models.statement import Reader, Statement
 
 def names_of(family: type[Distribution]) -> list[str]:
     """Those of the parameters, in both sets."""
-    form = family._mean_form()
-    return list(family._fields | (form._fields if form else {}))
+    form = family._form()
+    return [*family._fields, *(name for name in (form._fields if form else ()) if name[0] != "_")]
 
 
-def form_named(family: Any, *options: Any) -> Any:
-    """The family's mean form, if these options use a name that only that has. Else the family."""
-    form = (
-        family._mean_form()
-        if isinstance(family, type) and issubclass(family, Distribution)
-        else None
-    )
-    if form is None:
+def form_named(family: Any, predictors: Any, *options: Any) -> Any:
+    """The family's form, if a name that only that has is used or it serves a predictor better."""
+    is_family = isinstance(family, type) and issubclass(family, Distribution)
+    if not is_family or (form := family._form()) is None:
         return family
-    names = [name for option in options if isinstance(option, Mapping) for name in option]
+    names = [name for given in (predictors, *options) if isinstance(given, Mapping) for name in given]
+    sets = [parameters.listed(each._fields) for each in (family, form)]
+    advice = " or, for its mean form, of: ".join(dict.fromkeys(sets))
     if unknown := [name for name in names if name not in names_of(family)]:
-        raise ValueError(
-            f"{family.__name__} has no parameter {unknown[0]!r}. Use one of: "
-            f"{', '.join(family._fields)}. Or use its mean form: {', '.join(form._fields)}."
-        )
+        raise ValueError(f"{family.__name__} has no parameter {unknown[0]!r}. Use one of: {advice}.")
     own = [name for name in names if name not in form._fields]
     by_mean = [name for name in names if name not in family._fields]
     if own and by_mean:
         raise ValueError(
-            f"{family.__name__} cannot mix {own[0]!r} with {by_mean[0]!r}. Use either "
-            f"{', '.join(family._fields)}, or its mean form: {', '.join(form._fields)}."
+            f"{family.__name__} cannot mix {own[0]!r} with {by_mean[0]!r}. Use names of: {advice}."
         )
-    return form if by_mean else family
+    return form if by_mean or (not own and any(form._fields[n].spelling_of for n in predictors)) else family
 
 
 def read_regression(
@@ -108,11 +102,11 @@ def _check_names(family: Any, predictors: Mapping, fixed: Any, init: Any, prior:
         leaf, constraint = parameters.canonical(fields, name), fields[name].constraint
         if leaf in family._nonsmooth or constraint.is_discrete:
             raise ValueError(
-                f"{owner}'s {name} cannot have a predictor, since the likelihood is not smooth in it."
+                f"{owner}'s {name} takes no predictor, since the likelihood is not smooth in it."
             )
         if constraint.event_ndims:
-            raise ValueError(f"{owner}'s {name} cannot have a predictor, since it is not a number.")
-        spellings = parameters.spellings(fields)[leaf]
+            raise ValueError(f"{owner}'s {name} takes no predictor, since it is not a number.")
+        spellings = set(parameters.spellings(fields)[leaf])
         if isinstance(fixed, Mapping) and fixed.keys() & spellings:
             raise ValueError(f"{name} is in both fixed and predictors. Leave it out of one.")
         for option in (init, prior):

@@ -47,12 +47,13 @@ def _leading(model: "RegressionModel", data: Observations, known: Leaves) -> tup
     names, support = model.base.constraints, model.support(data, known)
     has_numbers = isinstance(support, Interval) and isinstance(support.low, float | int)
     is_positive = has_numbers and support.low == 0 and isinstance(support.high, float)  # type: ignore[attr-defined]
-    for name, link in () if model.starts_flat else model.links.items():
+    for leaf, link in () if model.starts_flat else model.links.items():
+        name = model.terms[leaf].parameter
         if name == "loc" and "scale" in names and link.is_plain("identity"):
-            return name, int(is_positive)
+            return leaf, int(is_positive)
         is_size = name in ("loc", "mean", "rate") or (name == "scale" and "loc" not in names)
         if is_size and is_positive and link.is_plain("log"):
-            return name, -1 if name == "rate" and not support.is_discrete else 1
+            return leaf, -1 if name == "rate" and not support.is_discrete else 1
     return None
 
 
@@ -63,7 +64,7 @@ def _detrended(
     x = data.values
     target = power * jnp.log(x + 0.5 if is_discrete else x) if power else x
     # The intercept takes the mean first, so that the slopes are not lost in its rounding.
-    mean = data.mean(target) * model.terms[name].has_intercept
+    mean = data.mean(target) * float(model.terms[name].has_intercept)
     target -= data.spread(mean)
     inner, residuals = _least_squares(data, name, target)
     inner = inner.at[:, 0].add(mean / model.bases[name].for_sets(len(mean)).matrix[:, 0, 0])
@@ -93,7 +94,7 @@ def regression_start(model: "RegressionModel", data: Observations, known: Leaves
         linear = jnp.where(jnp.isfinite(linear), linear, 0)
         unit = model.bases[name].for_sets(len(linear)).matrix[:, 0, 0]
         if leading is not None and name == leading[0]:
-            own = inner.at[:, 0].add((linear - level) / unit * model.terms[name].has_intercept)
+            own = inner.at[:, 0].add((linear - level) / unit * float(model.terms[name].has_intercept))
         elif model.terms[name].has_intercept and not model.terms[name].has_offset:
             own = model.neutral(data, {})[name].at[:, 0].set(linear / unit)
         else:

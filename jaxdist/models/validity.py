@@ -53,7 +53,8 @@ def requirements(problem: Problem) -> list[Requirement]:
     for name, x in data.regressors.items():
         each = constraints.Each(constraints.real, x.ndim - 2) if x.ndim > 2 else constraints.real
         listed.append(Requirement(name, x.astype(data.values.dtype), each))
-    for name, (columns, offset, _) in data.designs.items():
+    for leaf, (columns, offset, _) in data.designs.items():
+        name = problem.model.name_of(leaf)
         listed.append(
             Requirement(f"row of the design for {name}", columns, constraints.real_vector)
         )

@@ -34,6 +34,14 @@ def matvec(matrix: Array, vector: Array) -> Array:
     return jnp.einsum("...ij,...j->...i", matrix, vector, precision="highest")
 
 
+def dot(a: Array, b: Array) -> Array:
+    """Along the last axis. jaxlib 0.10 can sum a broadcast product wrongly, so none is summed."""
+    if not 0 < a.shape[-1] <= _SMALL_MATRIX:
+        return jnp.einsum("...i,...i->...", a, b, precision="highest")
+    terms = [a[..., i] * b[..., i] for i in range(a.shape[-1])]
+    return sum(terms[1:], terms[0])
+
+
 def diagonal(matrix: Array) -> Array:
     if (
         0 < matrix.shape[-1] <= _MAX_UNROLLED_SIZE

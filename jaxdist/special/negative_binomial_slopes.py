@@ -29,7 +29,7 @@ def _with_two_slopes(function: Any, x: Array) -> tuple[Array, Array, Array]:
 
 
 @jax.jit
-def _expansion(k: Array, mean: Array, tau: Array) -> tuple[Array, tuple, tuple]:
+def _expansion(k: Array, mean: Array, log_mean: Array, tau: Array) -> tuple[Array, tuple, tuple]:
     """The value, the two slopes, and the three second derivatives."""
     shrink, growth, is_zero = 1 / (1 + mean * tau), 1 + k * tau, k == 0
     residual, share, slack = (k - mean) * shrink, mean * shrink, 1 / growth
@@ -47,7 +47,9 @@ def _expansion(k: Array, mean: Array, tau: Array) -> tuple[Array, tuple, tuple]:
     excess = -residual * per_count
     is_close = in_log1p_series_range(excess)
     close = jnp.where(is_close, excess, 0.0)
-    log_quotient = jnp.log(jnp.where(is_zero, 1.0, share * growth * per_count))
+    is_tiny = mean < 1e-20
+    log_quotient = jnp.log(jnp.where(is_tiny, 1.0, mean) * ratio * per_count)
+    log_quotient += jnp.where(is_tiny & ~is_zero, log_mean, 0.0)
     deviance = jnp.where(
         is_close, -residual * close * log1p_remainder_series(close), -residual - k * log_quotient
     )
@@ -73,13 +75,13 @@ def _expansion(k: Array, mean: Array, tau: Array) -> tuple[Array, tuple, tuple]:
 
 @jax.custom_jvp
 def _slopes(k: Array, mean: Array, log_mean: Array, tau: Array) -> tuple[Array, Array]:
-    return _expansion(k, mean, tau)[1]
+    return _expansion(k, mean, log_mean, tau)[1]
 
 
 @jax.custom_jvp
 def log_mass_by_mean(k: Array, mean: Array, log_mean: Array, tau: Array) -> Array:
     """`log_negative_binomial_mass`, for a `mean` that moves only with `log_mean`."""
-    return _expansion(k, mean, tau)[0]
+    return _expansion(k, mean, log_mean, tau)[0]
 
 
 def _moves(tangents: Any, of_log_mean: Array, of_tau: Array) -> Array:
@@ -103,9 +105,8 @@ def _log_mass_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
 
 def _slopes_jvp(primals: Any, tangents: Any) -> Any:
     if not isinstance(tangents[0], SymbolicZero):
-        return _by_autodiff(lambda k, mean, _, tau: _expansion(k, mean, tau)[1], primals, tangents)
-    k, mean, _, tau = primals
-    _, slopes, (of_mean, mixed, of_tau) = _expansion(k, mean, tau)
+        return _by_autodiff(lambda *point: _expansion(*point)[1], primals, tangents)
+    _, slopes, (of_mean, mixed, of_tau) = _expansion(*primals)
     return slopes, (_moves(tangents, of_mean, mixed), _moves(tangents, mixed, of_tau))
 
 

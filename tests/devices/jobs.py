@@ -37,6 +37,11 @@ def grouped(data, groups):
     return jd.fit(jd.Gamma, data, groups=groups, num_groups=3).params
 
 
+def trend(data, years):
+    result = jd.fit(jd.Normal, data, predictors={"loc": years}, stderr=True)
+    return result.params, result.stderr
+
+
 def normal_update(data):
     model = jd.conjugate(jd.Normal, jd.NormalGamma(0.0, 1.0, 2.0, 1.0)).update(data)
     return model.posterior, model.log_evidence
@@ -60,6 +65,12 @@ JOBS = {
     "fit by observation": Job(fit(jd.StudentT), {"data": (WIDE, ROWS)}, 8 * 1100),
     "fit of vectors": Job(fit(jd.MultivariateNormal), {"data": (LONG, ROWS)}, 16),
     "fit of groups": Job(grouped, {"data": (LONG[:, 0], ROWS), "groups": (CODES, ROWS)}, 2000),
+    "regression by data set": Job(
+        trend, {"data": (WIDE, COLUMNS), "years": (BLOBS[:1000, 0], WHOLE)}, 32 * 1100
+    ),
+    "regression by observation": Job(
+        trend, {"data": (LONG, ROWS), "years": (BLOBS[:, 0], ROWS)}, 64
+    ),
     "update by data set": Job(normal_update, {"data": (WIDE, COLUMNS)}, 32 * 1100),
     "update by observation": Job(normal_update, {"data": (LONG, ROWS)}, 16),
     "mixture by data set": Job(mixture(jd.Normal), {"data": (STACK, COLUMNS)}, 64),

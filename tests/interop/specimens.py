@@ -111,6 +111,11 @@ def _law(name):
     return lambda: laws()[name]
 
 
+def _regression():
+    predictors = {"mean": jd.Predictor(TRIALS, offset=COUNTS / 4)}
+    return jd.fit(jd.Gamma, VALUES, predictors=predictors, stderr=True)
+
+
 KEY = jax.random.key(0)
 COUNTS, TRIALS = np.array([0, 1, 1, 2, 0, 2]), np.array([2, 3, 4, 5, 6, 7])
 # Each is built by a call, so that a test can trace it and compile nothing.
@@ -145,6 +150,9 @@ RESULTS = {
     "MeanShiftResult": lambda: jd.mean_shift(CLUSTERS, 5.0, max_clusters=3),
     "KNNDensity": lambda: jd.KNNDensity(VALUES, 2),
     "Censored": lambda: jd.Censored.right(jnp.asarray(VALUES), COUNTS == 2),
+    "Predictor": lambda: jd.Predictor(jnp.asarray(POINTS), offset=jnp.asarray(VALUES), link="log"),
+    "RegressionResult": _regression,
+    "ChiSquaredTest": lambda: _regression().wald("mean", [0, 1]),
 }
 
 

@@ -9,11 +9,11 @@ from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.mean_form import MeanForm
+from jaxdist.core.forms import Form
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
-from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
+from jaxdist.distributions.discrete.odds import binary_probs, odds_of_logits
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
@@ -81,7 +81,7 @@ class Beta(ExponentialFamily):
         return self._as_dirichlet()._log_normalizer()
 
     @classmethod
-    def _mean_form(cls) -> Any:
+    def _form(cls) -> Any:
         return _BetaByMean if cls is Beta else None
 
     @classmethod
@@ -111,19 +111,19 @@ class Beta(ExponentialFamily):
 
 def split_total(form: Any) -> Leaves:
     """The two concentrations of a mean form, which holds their log odds and their total."""
-    odds, total = binary_odds(form), form.total_concentration
+    odds, total = odds_of_logits(form._logits), form.total_concentration
     return {"concentration1": total * odds.p, "concentration0": total * odds.q}
 
 
 def join_total(concentration1: Array, concentration0: Array) -> Leaves:
     logits = jnp.log(concentration1) - jnp.log(concentration0)
-    return {"logits": logits, "total_concentration": concentration1 + concentration0}
+    return {"_logits": logits, "total_concentration": concentration1 + concentration0}
 
 
-class _BetaByMean(MeanForm):
+class _BetaByMean(Form):
     family = Beta
-    mean: Array = binary_probs(constraints.open_unit_interval)  # type: ignore[assignment]
-    logits: Array = parameter(constraints.real)
+    mean: Array = binary_probs(constraints.open_unit_interval, "_logits")  # type: ignore[assignment]
+    _logits: Array = parameter(constraints.real)
     total_concentration: Array = parameter(constraints.positive)
 
     def standard(self) -> Beta:

@@ -12,7 +12,7 @@ from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Expansion, Leaves
-from jaxdist.core.mean_form import MeanForm
+from jaxdist.core.forms import Form
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
@@ -81,7 +81,7 @@ class Gamma(ExponentialFamily):
         return gammaln(self.concentration) - self.concentration * jnp.log(self.rate)
 
     @classmethod
-    def _mean_form(cls) -> Any:
+    def _form(cls) -> Any:
         return _GammaByMean if cls is Gamma else None
 
     @classmethod
@@ -146,7 +146,7 @@ class Gamma(ExponentialFamily):
         return expand if len(free) == 2 else None
 
 
-class _GammaByMean(MeanForm):
+class _GammaByMean(Form):
     family = Gamma
     mean: Array = parameter(constraints.positive)  # type: ignore[assignment]
     concentration: Array = parameter(constraints.positive)

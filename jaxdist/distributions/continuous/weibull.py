@@ -7,9 +7,10 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
-from jaxdist.core.coordinates import Coordinate, Stretch
+from jaxdist.core.coordinates import Coordinate, Shift, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Expansion, Leaves
+from jaxdist.core.forms import Form, held_as_log
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.special.elementary import (
@@ -70,6 +71,10 @@ class Weibull(Distribution):
     def _entropy(self) -> Array:
         k = self.concentration
         return np.euler_gamma * (1 - 1 / k) + jnp.log(self.scale) - jnp.log(k) + 1
+
+    @classmethod
+    def _form(cls) -> Any:
+        return _WeibullByLog if cls is Weibull else None
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
@@ -136,3 +141,34 @@ class Weibull(Distribution):
             )
 
         return expand
+
+
+class _WeibullByLog(Form):
+    family = Weibull
+    scale: Array = held_as_log("scale", constraints.positive)
+    _log_scale: Array = parameter(constraints.real)
+    concentration: Array = parameter(constraints.positive)
+
+    def standard(self) -> Weibull:
+        return Weibull._from_leaves(scale=self.scale, concentration=self.concentration)
+
+    def _log_total_hazard(self, x: Array) -> Array:
+        return self.concentration * (jnp.log(x) - self._log_scale)
+
+    def _log_prob(self, x: Array) -> Array:
+        log_hazard = self._log_total_hazard(x)
+        return jnp.log(self.concentration) - jnp.log(x) + (log_hazard - saturating_exp(log_hazard))
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return log_tails_from_log_hazard(self._log_total_hazard(x))
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        start = Weibull._start(data, fixed)
+        return {"_log_scale": jnp.log(start["scale"]), "concentration": start["concentration"]}
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "_log_scale":
+            return Shift(start[name], 1 / start["concentration"])
+        return super()._coordinate(name, start)

@@ -10,7 +10,7 @@ from jaxdist.core.charts import Chart
 from jaxdist.core.coordinates import Coordinate, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.mean_form import MeanForm
+from jaxdist.core.forms import Form
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.beta import join_total, split_total
@@ -96,7 +96,7 @@ class BetaBinomial(Distribution):
         return jnp.where(has_hump, jnp.minimum(hump, n), jnp.where(a > b, n, 0))
 
     @classmethod
-    def _mean_form(cls) -> Any:
+    def _form(cls) -> Any:
         return _BetaBinomialByMean if cls is BetaBinomial else None
 
     @classmethod
@@ -118,11 +118,11 @@ class BetaBinomial(Distribution):
         return polya.chart(pair, start["total_count"], _pair, _unpair)
 
 
-class _BetaBinomialByMean(MeanForm):
+class _BetaBinomialByMean(Form):
     family = BetaBinomial
     total_count: Array = parameter(constraints.nonnegative_integer)
-    probs: Array = binary_probs(constraints.open_unit_interval)
-    logits: Array = parameter(constraints.real)
+    probs: Array = binary_probs(constraints.open_unit_interval, "_logits")
+    _logits: Array = parameter(constraints.real)
     total_concentration: Array = parameter(constraints.positive)
 
     def standard(self) -> BetaBinomial:

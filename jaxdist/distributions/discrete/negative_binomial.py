@@ -11,14 +11,14 @@ from jaxdist.core.coordinates import Coordinate, Shift, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.family import Family
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.mean_form import MeanForm
+from jaxdist.core.forms import Form, held_as_log
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.discrete.odds import binary_odds, binary_probs
 from jaxdist.samplers.gamma import gamma
 from jaxdist.samplers.poisson import poisson
-from jaxdist.special.elementary import log_or_minus_inf
+from jaxdist.special.elementary import saturating_exp
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.negative_binomial_slopes import log_mass_by_mean
 from jaxdist.special.saddle_point import log_negative_binomial_mass, log_ratio
@@ -81,7 +81,7 @@ class NegativeBinomial(Distribution):
         return jnp.floor(jnp.maximum(self.total_count - 1, 0) * self._odds_ratio())
 
     @classmethod
-    def _mean_form(cls) -> Any:
+    def _form(cls) -> Any:
         return _NegativeBinomialByMean if cls is NegativeBinomial else None
 
     @classmethod
@@ -126,28 +126,29 @@ def _from_mean(total_count: Array, log_mean: Array) -> Leaves:
     return {"total_count": total_count, "logits": log_mean - jnp.log(total_count)}
 
 
-class _NegativeBinomialByMean(MeanForm):
+class _NegativeBinomialByMean(Form):
     family = NegativeBinomial
-    mean: Array = parameter(constraints.nonnegative)  # type: ignore[assignment]
+    mean: Array = held_as_log("mean", constraints.nonnegative)  # type: ignore[assignment]
+    _log_mean: Array = parameter(constraints.Interval(includes_low=True))
     total_count: Array = parameter(constraints.positive)
 
     def standard(self) -> NegativeBinomial:
-        logits = log_ratio(self.mean, self.total_count)
+        logits = self._log_mean - jnp.log(self.total_count)
         return NegativeBinomial._from_leaves(total_count=self.total_count, logits=logits)
 
     def _log_prob(self, x: Array) -> Array:
-        log_mean = log_or_minus_inf(self.mean)
-        return log_mass_by_mean(x, self.mean, log_mean, 1 / self.total_count)
+        mean = saturating_exp(self._log_mean)
+        return log_mass_by_mean(x, mean, self._log_mean, 1 / self.total_count)
 
     @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
         own = _to_mean(**NegativeBinomial._start(data, {}))
-        return {"mean": jnp.exp(own["log_mean"]), "total_count": own["total_count"]}
+        return {"_log_mean": own["log_mean"], "total_count": own["total_count"]}
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
         if name == "total_count":
-            return TailWeight(start[name], jnp.maximum(start["mean"], 1))
+            return TailWeight(start[name], jnp.exp(jnp.maximum(start["_log_mean"], 0)))
         return super()._coordinate(name, start)
 
 

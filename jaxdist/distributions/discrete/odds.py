@@ -20,9 +20,9 @@ def _softmax(logits: Array) -> Array:
     return jnp.exp(log_softmax(logits))
 
 
-def binary_probs(constraint: constraints.Constraint) -> Any:
+def binary_probs(constraint: constraints.Constraint, of: str = "logits") -> Any:
     """Declare `probs` as another spelling of `logits`."""
-    return spelling("logits", constraint, logit, jax.nn.sigmoid, is_stored=True)
+    return spelling(of, constraint, logit, jax.nn.sigmoid, is_stored=True)
 
 
 BINARY_PROBS: Any = binary_probs(constraints.unit_interval)
@@ -46,7 +46,10 @@ def binary_odds(family: Family) -> Odds:
     if "probs" in vars(family):
         p = vars(family)["probs"]
         return Odds(p, 1 - p, log_or_minus_inf(p), log_complement(p))
-    logits = vars(family)["logits"]
+    return odds_of_logits(vars(family)["logits"])
+
+
+def odds_of_logits(logits: Array) -> Odds:
     log_p, log_q = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
     # Not sigmoid, whose derivative p (1 - p) vanishes too soon for large logits.
     return Odds(jnp.exp(log_p), jnp.exp(log_q), log_p, log_q)

@@ -7,11 +7,12 @@ from jaxdist.core import constraints, expectation
 from jaxdist.core.arrays import Shape
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.forms import Form, held_as_log
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Statistics, blend
 from jaxdist.samplers.poisson import poisson
-from jaxdist.special.elementary import log_or_minus_inf
+from jaxdist.special.elementary import log_or_minus_inf, saturating_exp
 from jaxdist.special.incomplete_gamma import log_gamma_tails
 from jaxdist.special.saddle_point import log_poisson_mass, log_ratio, unit_deviance
 
@@ -83,6 +84,10 @@ class Poisson(ExponentialFamily):
         return self.rate
 
     @classmethod
+    def _form(cls) -> Any:
+        return _PoissonByLog if cls is Poisson else None
+
+    @classmethod
     def _statistics(cls, data: Observations, fixed: Leaves) -> CountMean:
         mean = data.mean(data.values)
         best = cls._from_leaves(rate=data.spread(mean))
@@ -102,3 +107,20 @@ class Poisson(ExponentialFamily):
     @classmethod
     def _is_on_boundary(cls, data: CountMean, fixed: Leaves) -> Array | bool:
         return "rate" not in fixed and data.mean == 0
+
+
+class _PoissonByLog(Form):
+    family = Poisson
+    rate: Array = held_as_log("rate", constraints.nonnegative)
+    _log_rate: Array = parameter(constraints.Interval(includes_low=True))
+
+    def standard(self) -> Poisson:
+        return Poisson._from_leaves(rate=self.rate)
+
+    def _log_prob(self, x: Array) -> Array:
+        return log_poisson_mass(x, saturating_exp(self._log_rate), self._log_rate)
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        mean = data.mean(data.values)
+        return {"_log_rate": jnp.log(jnp.where(mean > 0, mean, 0.01))}

@@ -32,11 +32,11 @@ def _moments(problem: Problem) -> dict[str, Any]:
 
 
 def _first_grams(problem: Problem, bases: dict[str, Basis]) -> dict[str, Any]:
-    return _totals(problem, lambda name, *given: [basis.gram(*given, bases[name], True)])
+    return _totals(problem, lambda n, rows, design: [basis.gram(rows, design, bases[n], True)])
 
 
 def _later_grams(problem: Problem, bases: dict[str, Basis]) -> dict[str, Any]:
-    return _totals(problem, lambda name, *given: [basis.gram(*given, bases[name], False)])
+    return _totals(problem, lambda n, rows, design: [basis.gram(rows, design, bases[n], False)])
 
 
 def with_bases(first: Problem, total: Callable[..., Any]) -> RegressionModel:

@@ -1,4 +1,8 @@
-"""A second set of names for a family's parameters, one of which is its mean."""
+"""A family in the parameters that regressions move, such as its mean.
+
+A form may hold one as its logarithm or its log odds, under a name with a leading underscore. The
+usual link then gives that directly, and a far row cannot overflow on the way.
+"""
 
 from typing import Any, ClassVar
 
@@ -6,9 +10,16 @@ from jax import Array
 
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.parameters import spelling
+from jaxdist.special.elementary import log_or_minus_inf, saturating_exp
 
 
-class MeanForm(Distribution):
+def held_as_log(name: str, constraint: Constraint) -> Any:
+    """Declare the parameter `name` as another spelling of `_log_<name>`."""
+    return spelling(f"_log_{name}", constraint, log_or_minus_inf, saturating_exp, is_stored=False)
+
+
+class Form(Distribution):
     """Only fits use it. Their results hold the family's own laws, from `standard`."""
 
     family: ClassVar[type[Distribution]]
