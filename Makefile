@@ -4,11 +4,19 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist loadgroup
 # Optimized machine code rounds differently, so the tests of precision run on it too.
 NUMERICS := tests/test_accuracy.py tests/test_known_answers.py tests/special tests/*/test_precision.py
+# What a new JAX is likeliest to break.
+ON_JAX := tests/programs tests/core tests/special tests/interop tests/test_known_answers.py \
+	tests/devices/test_lowering.py tests/fitting/test_derivatives.py tests/fitting/test_statuses.py \
+	tests/regression/test_cases.py tests/regression/test_inputs.py \
+	tests/regression/test_transformations.py
 
-.PHONY: test test-slow test-numerics test-optimized lint docs check-install demo bench
+.PHONY: test test-jax test-slow test-numerics test-optimized lint docs check-install demo bench
 
 test: $(VENV)/dev.installed
 	$(PYTEST) --quick-compile -m "not slow"
+
+test-jax: $(VENV)/dev.installed
+	$(PYTEST) --quick-compile -m "not slow" $(ON_JAX)
 
 test-slow: $(VENV)/dev.installed
 	$(PYTEST) --quick-compile -m slow

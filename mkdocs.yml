@@ -17,6 +17,7 @@ nav:
       - distributions.md
       - composition.md
       - fitting.md
+      - regression.md
       - bayes.md
       - nonparametric.md
       - transformations.md

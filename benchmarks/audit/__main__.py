@@ -4,6 +4,8 @@ import argparse
 import collections
 import sys
 
+import jax
+
 import jaxdist as jd
 from benchmarks.audit.study import NAMES, audit
 
@@ -24,7 +26,9 @@ def main():
     parser.add_argument("cases", nargs="*", help=f"from {', '.join(NAMES)}; by default all")
     parser.add_argument("--count", type=int, default=750, help="the records of a usual case")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--x64", action="store_true", help="fit in float64")
     options = parser.parse_args()
+    jax.config.update("jax_enable_x64", options.x64)
     if unknown := [name for name in options.cases if name not in NAMES]:
         parser.error(f"there is no case {unknown[0]!r}")
 

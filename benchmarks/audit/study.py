@@ -1,10 +1,11 @@
-"""Fit a batch of records in float32, and hold each status against the oracle."""
+"""Fit a batch of records, and hold each status against the oracle."""
 
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jaxdist as jd
@@ -92,18 +93,19 @@ def answers(result, params):
 
 
 def _roundings(likelihood, params):
-    """How the coordinates move when one parameter moves to the next float32."""
+    """How the coordinates move when one parameter moves to the next float."""
     point, moves = np.array(likelihood.locate(params)), []
     for name, value in params.items():
         for entry in np.eye(value.size).reshape(-1, *value.shape):
-            nudged = value + entry * np.spacing(value.astype(np.float32))
+            nudged = value + entry * np.spacing(value.astype(jnp.result_type(float)))
             moves.append(likelihood.locate(params | {name: nudged}) - point)
     return np.array(moves)
 
 
 def _is_near(peak, height, point, roundings):
-    """Within a hundredth of a standard error, or as near as rounding allows."""
-    if (abs(peak.point - point) <= 0.01 * peak.stderr + 4 * abs(roundings).sum(0)).all():
+    """Within the share of a standard error that CONVERGED claims, or as near as rounding allows."""
+    share = 1e-4 if jax.config.jax_enable_x64 else 0.01
+    if (abs(peak.point - point) <= share * peak.stderr + 4 * abs(roundings).sum(0)).all():
         return True
     return height(point) >= min(height(peak.point + move) for move in roundings)
 

@@ -57,7 +57,9 @@ def _uses(text: str, name: Any) -> bool:
 
 def _complete_rows(frame: Any, text: str) -> Any:
     """Indexed by position. A NaN would spread through a transform that takes a mean."""
-    used = frame[[name for name in frame.columns if _uses(text, name)]].reset_index(drop=True).dropna()
+    used = (
+        frame[[name for name in frame.columns if _uses(text, name)]].reset_index(drop=True).dropna()
+    )
     for name in used.select_dtypes("category"):
         used[name] = used[name].cat.remove_unused_categories()
     for name in used.select_dtypes(exclude=["number", "datetime", "timedelta"]):

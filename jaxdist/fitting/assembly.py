@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -12,6 +13,7 @@ from jaxdist.data.layout import Layout
 from jaxdist.fitting.regression_assembly import assemble_regression
 from jaxdist.fitting.result import FitResult, Provenance
 from jaxdist.inference.errors import Errors, delta_method
+from jaxdist.inference.information import has_classes
 from jaxdist.models.problem import Problem
 from jaxdist.models.regression import RegressionModel
 from jaxdist.solvers.solution import Solution, has_estimate, worst
@@ -38,6 +40,8 @@ def assemble(
 
     def view(fitted: Leaves) -> tuple[Any, Any]:
         params, law, template = model.report(layout, problem.data, fitted, problem.fixed)
+        if has_classes(problem):  # A share of 0 or 1 is at an edge, and has no error.
+            params = jax.tree.map(lambda x: x * jnp.where((x > 0) & (x < 1), 1, jnp.nan), params)
         return params, params if model.is_known_by_params else law if template is None else template
 
     report = model.report(layout, problem.data, fitted, problem.fixed)

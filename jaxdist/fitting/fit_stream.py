@@ -88,7 +88,9 @@ def fit_stream(
         is_at_edge = explains_everything(problem, stream.sample, solution, count)
         solution = conclude(problem, solution, count, stream.is_invalid, is_at_edge)
     if stderr and solution.curvature is None:
-        solution = solution._replace(curvature=_curvature(stream, solution), is_loose=None)
+        solution = information.with_curvature(
+            problem, solution, lambda _: _curvature(stream, solution)
+        )
     size = count
     if not source.has_weights and stream.count.max() <= jnp.iinfo(jnp.result_type(int)).max:
         size = jnp.asarray(stream.count.astype(int))

@@ -1,12 +1,15 @@
 """The errors of an estimate, from the curvature at its maximum."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.core import constraints
 from jaxdist.core.arrays import nan_unless, select
 from jaxdist.core.fittable import Leaves
 from jaxdist.models.model import Reduced
@@ -60,11 +63,34 @@ def _from_solver_jvp(primals: Any, tangents: Any) -> Any:
     return jax.jvp(afresh, primals[1:3], tangents[1:3])
 
 
+def has_classes(problem: Problem) -> bool:
+    return any(problem.model.constraints[name] is constraints.log_weights for name in problem.free)
+
+
+def with_curvature(
+    problem: Problem, solution: Solution, find: Callable[[Array], Curvature | None]
+) -> Solution:
+    """For a solver that kept none. `find` takes the data sets that have errors.
+
+    An empty class is an edge that a closed form meets. It adds nothing to the others' errors.
+    """
+    if not has_classes(problem):
+        return solution._replace(curvature=find(solution.status == Status.CONVERGED), is_loose=None)
+    curvature = find(solution.status <= Status.BOUNDARY)
+    assert curvature is not None
+    is_empty = linalg.diagonal(curvature.hessian) == 0
+    hessian = curvature.hessian + linalg.diagonal_matrix(is_empty.astype(curvature.hessian.dtype))
+    is_loose = {name: jnp.zeros(x.shape, bool) for name, x in solution.leaves.items()}
+    return solution._replace(curvature=curvature._replace(hessian=hessian), is_loose=is_loose)
+
+
 def directions(problem: Problem, solution: Solution) -> Leaves:
     """Independent errors of one standard deviation in the fitted leaves, along a last axis."""
     arguments = problem, solution.leaves, solution.status == Status.CONVERGED
     if solution.curvature is None:
-        solution = solution._replace(curvature=_afresh(*arguments), is_loose=None)
+        solution = with_curvature(
+            problem, solution, functools.partial(_afresh, problem, solution.leaves)
+        )
     else:
         curvature = keep_rule(_from_solver)(solution.curvature, *arguments)
         solution = solution._replace(curvature=curvature)

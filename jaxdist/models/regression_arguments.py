@@ -40,18 +40,26 @@ def form_named(family: Any, predictors: Any, *options: Any) -> Any:
     is_family = isinstance(family, type) and issubclass(family, Distribution)
     if not is_family or (form := family._form()) is None:
         return family
-    names = [name for given in (predictors, *options) if isinstance(given, Mapping) for name in given]
+    names = [
+        name for given in (predictors, *options) if isinstance(given, Mapping) for name in given
+    ]
     sets = [parameters.listed(each._fields) for each in (family, form)]
     advice = " or, for its mean form, of: ".join(dict.fromkeys(sets))
     if unknown := [name for name in names if name not in names_of(family)]:
-        raise ValueError(f"{family.__name__} has no parameter {unknown[0]!r}. Use one of: {advice}.")
+        raise ValueError(
+            f"{family.__name__} has no parameter {unknown[0]!r}. Use one of: {advice}."
+        )
     own = [name for name in names if name not in form._fields]
     by_mean = [name for name in names if name not in family._fields]
     if own and by_mean:
         raise ValueError(
             f"{family.__name__} cannot mix {own[0]!r} with {by_mean[0]!r}. Use names of: {advice}."
         )
-    return form if by_mean or (not own and any(form._fields[n].spelling_of for n in predictors)) else family
+    return (
+        form
+        if by_mean or (not own and any(form._fields[n].spelling_of for n in predictors))
+        else family
+    )
 
 
 def read_regression(

@@ -94,7 +94,9 @@ def regression_start(model: "RegressionModel", data: Observations, known: Leaves
         linear = jnp.where(jnp.isfinite(linear), linear, 0)
         unit = model.bases[name].for_sets(len(linear)).matrix[:, 0, 0]
         if leading is not None and name == leading[0]:
-            own = inner.at[:, 0].add((linear - level) / unit * float(model.terms[name].has_intercept))
+            own = inner.at[:, 0].add(
+                (linear - level) / unit * float(model.terms[name].has_intercept)
+            )
         elif model.terms[name].has_intercept and not model.terms[name].has_offset:
             own = model.neutral(data, {})[name].at[:, 0].set(linear / unit)
         else:

@@ -137,6 +137,7 @@ def judge(
         stiffness = at.curvatures.max(-1) / jnp.maximum(trend.softest, 1)
         is_past_rounding = at.is_convex & (8 * jnp.finfo(noise.dtype).eps * inflation > 1)
         is_past_rounding |= noise > 4e-3
+        has_ended |= has_converged & ~is_within & (noise > 1e-4)
         has_diverged |= (stiffness > 1e4) & ((is_best & is_past_rounding) | has_ended)
         is_singular = is_stuck
     else:

@@ -28,6 +28,8 @@ REFUSED = {
     "samples": (lambda: jd.goodness_of_fit(jd.Normal, X, key=KEY, num_samples=10**10), COUNT),
     "clusters": (lambda: jd.mean_shift(X, 1.0, max_clusters=2 * 10**9), COUNT),
     "steps": (lambda: jd.mean_shift(X, 1.0, max_steps=2**31), VALUES),
+    "steps of a fit": (lambda: jd.fit(jd.Gamma, X, max_steps=2**31), VALUES),
+    "nodes": (lambda: jd.posterior(jd.Gamma, X + 1, prior={}, num_nodes=10**5), VALUES),
     "draws": (lambda: jd.Normal().sample(KEY, 2**31), VALUES),
     "draws of a batch": (lambda: jd.Gamma([1.0, 2.0], 1.0).sample(KEY, 2**30), VALUES),
     "draws of vectors": (lambda: jd.Dirichlet([1.0, 2.0]).sample_and_log_prob(KEY, 2**30), VALUES),

@@ -281,3 +281,22 @@ def test_one_stray_value_does_not_decide_every_start():
         assert result.status.tolist() == [Status.CONVERGED] * 2
         assert_allclose(result.log_likelihood, [-192.34, -best.fun], atol=5e-3)
         assert_allclose(result.params["scale"][0], [0.449, 2.568], atol=1e-3)
+
+
+def test_a_point_of_inflection_is_no_maximum():
+    """The profile in the concentration falls all the way to -1, but nearly levels out at -0.27."""
+    values = [-0.9217628, -0.8390119, -0.7368252, -0.3763905, -0.3221734, -0.1243043, 0.0846947]
+    values += [0.1622721, 0.2272665, 0.6511623, 0.9767467, 1.6878786, *[2.2668197] * 5]
+    with pytest.raises(ValueError, match="DEGENERATE"):
+        jd.fit(jd.GeneralizedExtremeValue, values)
+
+
+@pytest.mark.parametrize("is_stream", [False, True], ids=["fit", "fit_stream"])
+def test_an_empty_class_spares_the_errors_of_the_others(is_stream):
+    classes = np.array([[0, 0, 0, 2, 2, 3, 3, 3], [1] * 8]).T
+    verb, data = (jd.fit_stream, [classes]) if is_stream else (jd.fit, classes)
+    result = verb(jd.Categorical, data, num_categories=4, stderr=True)
+    shares = np.array([3, np.nan, 2, 3]) / 8
+    assert (result.status == jd.Status.BOUNDARY).all()
+    want = [np.sqrt(shares * (1 - shares) / 8), [np.nan] * 4]
+    np.testing.assert_allclose(result.stderr["probs"], want, rtol=1e-5)

@@ -35,6 +35,18 @@ def test_kernels_agree_with_numpy_also_under_vmap():
             np.testing.assert_allclose(leaf, want, 1e-5)
 
 
+def test_a_long_formula_is_cut_into_several_kernels():
+    def formula(x):
+        a, b = x, 1 - x
+        for _ in range(400):
+            a, b = (a + b * x) / 3, (b - a * x) / 2 + 1
+        return a, b
+
+    program = jax.jit(lambda x: in_few_kernels(formula, x))
+    assert program.lower(X).as_text().count("optimization_barrier") == 3
+    np.testing.assert_allclose(program(X), formula(X.astype(float)), 1e-5)
+
+
 def test_loops_and_branches_are_rewritten_and_side_effects_kept():
     seen = []
 
