@@ -76,7 +76,7 @@ def _evaluate(formula: Formula, frame: Any) -> tuple[np.ndarray, list[str], Any]
         terms = formulaic.Formula(formula.text)
         if not isinstance(terms, formulaic.SimpleFormula):
             raise ValueError(
-                f"Give only the right side of a formula, since fit takes the data: {formula.text!r}."
+                f"Give only the right side of a formula, as fit takes the data: {formula.text!r}."
             )
         spec = formulaic.ModelSpec(
             terms,
