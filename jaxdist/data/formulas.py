@@ -51,8 +51,11 @@ def _plain(value: Any) -> Any:
 
 def _uses(text: str, name: Any) -> bool:
     """As a variable, and not a function or keyword. formulaic overlooks those in `center(x)`."""
-    pattern = rf"(?<![\w.]){re.escape(str(name))}(?!\w|\s*\(|\s*=[^=])"
-    return isinstance(name, str) and re.search(pattern, text) is not None
+    if not isinstance(name, str):
+        return False
+    quoted = re.search(rf"`{re.escape(name)}`|\bQ\(\s*(['\"]){re.escape(name)}\1", text)
+    code = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", " ", text)
+    return bool(quoted or re.search(rf"(?<![\w.]){re.escape(name)}(?!\w|\s*\(|\s*=[^=])", code))
 
 
 def _complete_rows(frame: Any, text: str) -> Any:
@@ -89,10 +92,16 @@ def _evaluate(formula: Formula, frame: Any) -> tuple[np.ndarray, list[str], Any]
     except formulaic.errors.DataMismatchWarning as warning:
         found = str(warning).partition(". They are being")[0]
         raise ValueError(
-            f"The formula {formula.text!r} met a level that was not seen in fitting. {found}."
+            f"The formula {formula.text!r} met a level that was not seen in fitting. {found}. "
+            "To declare levels that the first rows lack, write C(name, levels=[...])."
         ) from None
     except formulaic.errors.FormulaicError as error:
         raise ValueError(f"The formula {formula.text!r} cannot be evaluated: {error}") from None
+    except TypeError as error:
+        raise ValueError(
+            f"The formula {formula.text!r} needs numbers or factors. Convert dates and durations "
+            f"to numbers, as with t.dt.year: {error}"
+        ) from None
     columns = np.full((len(frame), matrix.shape[1]), np.nan)
     columns[matrix.index] = matrix.to_numpy(float)
     return columns, list(matrix.columns), matrix.model_spec

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host
+from jaxdist.core.extras import require
 from jaxdist.core.observations import Design
 from jaxdist.data.formulas import INTERCEPT, Formula, read_formula
 from jaxdist.data.reading import stretches_to
@@ -50,6 +51,7 @@ class Predictor:
         self._frame = design if hasattr(design, "columns") else None
         self._read: tuple[Any, Columns] | None = None
         if self._frame is None:
+            _refuse_factor("A design", design)
             name = getattr(design, "name", None)
             names = (name,) if isinstance(name, str) and name and np.ndim(design) == 1 else None
             self._read = None if design is None else as_numbers(design, "A design"), Columns(names)
@@ -156,11 +158,28 @@ def check_distinct(names: Any) -> None:
         raise ValueError(f"A design has two terms named {repeated[0]!r}. Rename or drop one.")
 
 
+def _refuse_factor(what: str, column: Any) -> None:
+    if getattr(getattr(column, "dtype", None), "name", "") == "category":
+        raise ValueError(f"{what} is a factor. Use Predictor.from_formula to encode it.")
+
+
+def as_rows(given: Any, columns: Columns) -> Predictor:
+    """New rows, which may also be a dict of columns, or one row of a frame with its labels."""
+    if isinstance(given, Mapping):
+        given = require("pandas", "pandas").DataFrame(
+            {name: np.atleast_1d(x) for name, x in given.items()}
+        )
+    elif hasattr(given, "iloc") and given.ndim == 1 and columns.names is not None:
+        is_named = {*map(str, given.index)} & {*columns.names}
+        if is_named or (columns.formula and given.index.inferred_type == "string"):
+            given = given.to_frame().T.infer_objects()
+    return as_predictor(given)
+
+
 def _stacked(frame: Any, names: list[Any]) -> np.ndarray:
     def column(name: Any) -> Any:
         what = f"The design's column {name!r}"
-        if getattr(getattr(frame[name], "dtype", None), "name", "") == "category":
-            raise ValueError(f"{what} is a factor. Use Predictor.from_formula to encode it.")
+        _refuse_factor(what, frame[name])
         try:
             return as_numbers(frame[name], what)
         except ValueError as error:

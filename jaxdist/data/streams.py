@@ -47,6 +47,10 @@ class Source:
     def _design(self, name: str, given: Any, shape: tuple[int, ...]) -> Design:
         own = as_predictor(given)
         first = self._predictors.setdefault(name, own)
+        if isinstance(own.link, str) and own.link != first.link:
+            raise ValueError(
+                f"A chunk's predictors[{name!r}] has the link {own.link!r}, unlike the first chunk."
+            )
         columns = own._design_like(first._contents()[1])
         what, axis = f"A chunk's predictors[{name!r}]", self._axis % len(shape)
         design = rows_first(what, columns, own.offset, shape, axis)

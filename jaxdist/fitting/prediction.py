@@ -15,7 +15,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Design
 from jaxdist.core.sharding import jit_on_any_mesh
-from jaxdist.data.predictors import as_predictor, in_two_parts
+from jaxdist.data.predictors import as_rows, in_two_parts
 from jaxdist.data.reading import stretches_to
 from jaxdist.models.links import Link
 from jaxdist.models.regression import Terms
@@ -116,7 +116,7 @@ def _along_rows(what: str, x: Any, batch: Shape, num_last: int) -> Any:
 
 
 def _new_design(terms: Terms, given: Any, batch: Shape) -> Design:
-    what, predictor = f"The new rows for {terms.parameter}", as_predictor(given)
+    what, predictor = f"The new rows for {terms.parameter}", as_rows(given, terms.columns)
     design, count = predictor._design_like(terms.columns), len(terms.labels) - terms.has_intercept
     if terms.has_offset != (predictor.offset is not None):
         raise ValueError(

@@ -136,7 +136,8 @@ class RegressionResult(FitResult):
             **rows: For each predictor a design, a frame, or a `Predictor`, which carries any
                 offset. Beside them go the fixed values that differed by row.
         """
-        return self._laws(rows)(self._leaves)
+        with jax.transfer_guard_host_to_device("allow"):  # The rows' low parts start on the host.
+            return self._laws(rows)(self._leaves)
 
     def interval(
         self, fn: Callable[[Any], Any], level: float = 0.95, *, at: Mapping[str, Any] | None = None

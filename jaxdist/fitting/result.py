@@ -104,7 +104,8 @@ class FitResult:
     @property
     def aic(self) -> Array:
         """Akaike's criterion, `2 k - 2 log_likelihood` for `k` free parameters."""
-        return 2 * self._in_floats(self._num_free) - 2 * self.log_likelihood
+        with jax.transfer_guard_host_to_device("allow"):  # For the constants.
+            return 2 * self._in_floats(self._num_free) - 2 * self.log_likelihood
 
     def _in_floats(self, count: Any) -> Any:
         return count if isinstance(count, int) else count.astype(self.log_likelihood.dtype)

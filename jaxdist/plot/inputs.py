@@ -14,6 +14,7 @@ from jaxdist.core.extras import require
 from jaxdist.core.parameters import check_value
 from jaxdist.data.censored import Censored
 from jaxdist.distributions.multivariate.mean_and_precision import MeanAndPrecision
+from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 
 if TYPE_CHECKING:
@@ -34,6 +35,11 @@ def read_axis(ax: Axes | None) -> Axes:
 
 def read_law(owner: str, law: Any) -> Distribution:
     """One valid law, from itself or from its fit."""
+    if isinstance(law, RegressionResult) and law.terms:
+        raise ValueError(
+            f"{owner} draws one law, but a regression has one for each row. Choose one with "
+            "distribution_at, or compare result.distribution.cdf(data) with jd.Uniform()."
+        )
     law = law.distribution if isinstance(law, FitResult) else law
     if not isinstance(law, Distribution):
         got = f"the class {law.__name__}" if isinstance(law, type) else type(law).__name__

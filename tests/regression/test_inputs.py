@@ -159,6 +159,11 @@ def test_other_bad_arguments_are_refused():
         "levels in column 'id'": lambda: jd.Predictor.from_formula(
             "id", {"id": [*map(str, range(2000))]}
         ),
+        "Convert dates": lambda: jd.Predictor.from_formula(
+            "t", {"t": pd.date_range("2000", "2001")}
+        ),
+        "A design is a factor": lambda: jd.Predictor(pd.Series([1, 4], dtype="category")),
+        "one for each row": lambda: jd.plot.qq(result, HEIGHTS),
         "Pass loc": result.distribution_at,
         "must have 3 columns": lambda: result.distribution_at(loc=DESIGN[:, :2]),
         "the fit had none": lambda: result.distribution_at(loc=jd.Predictor(DESIGN, offset=1)),
@@ -170,3 +175,20 @@ def test_other_bad_arguments_are_refused():
     for message, call in calls.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("formula", ["`log x`", "Q('log x')", "C(sex, levels=['f', 'm', 'x'])"])
+def test_a_quoted_name_does_not_bring_in_another_columns_missing_values(formula):
+    frame = FRAME.assign(**{"log x": DESIGN[:, 1], "x": np.nan})
+    assert np.isfinite(jd.Predictor.from_formula(formula, frame).design).all()
+
+
+def test_one_row_of_a_frame_and_a_dict_are_read_by_their_labels():
+    frame = pd.DataFrame(DESIGN, columns=[*"abc"])
+    for result, rows in [
+        (fit(frame), frame.iloc[:, ::-1]),
+        (fit(jd.Predictor.from_formula("year + C(sex)", FRAME)), FRAME),
+    ]:
+        for row in rows.iloc[0], dict(rows.iloc[0]):
+            got = result.distribution_at(loc=row).loc
+            np.testing.assert_allclose(got, result.distribution.loc[:1], rtol=1e-5)
