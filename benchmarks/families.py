@@ -104,6 +104,20 @@ CASES = (
         is_censored=True,
     ),
     Case(
+        "PearsonIII",
+        jd.PearsonIII,
+        {"loc": (-5, 5), "scale": (0.5, 3), "skew": (0.6, 1.0)},
+        lambda x, loc, scale, skew: stats.pearson3.logpdf(x, skew, loc, scale),
+        plain_newton.pearson,
+    ),
+    Case(
+        "Zero-inflated NegativeBinomial",
+        jd.ZeroInflated.of(jd.NegativeBinomial),
+        {"total_count": (3, 10), "probs": (0.7, 0.9), "gate": (0.2, 0.6)},
+        lambda x, r, p, gate: np.log(gate * (x == 0) + (1 - gate) * stats.nbinom.pmf(x, r, 1 - p)),
+        plain_newton.zero_inflated,
+    ),
+    Case(
         "A user's log-logistic",
         LogLogistic,
         {"scale": (0.5, 20), "concentration": (1, 8)},

@@ -72,6 +72,31 @@ def log_logistic(x):
     return [y.mean(), jnp.log(jnp.pi / 3**0.5 / y.std())], jnp.exp, log_density
 
 
+def pearson(x):
+    def log_density(loc, scale, skew):
+        a = 4 / skew**2
+        t = a + 2 * (x - loc) / (scale * skew)
+        return (a - 1) * jnp.log(t) - t - gammaln(a) + jnp.log(jnp.sqrt(a) / scale)
+
+    # The sample's own skewness can put a value outside the support.
+    z = (x - x.mean()) / x.std()
+    start = [x.mean(), jnp.log(x.std()), jnp.minimum((z**3).mean(), -1.8 / z.min())]
+    return start, lambda w: (w[0], jnp.exp(w[1]), w[2]), log_density
+
+
+def zero_inflated(x):
+    is_zero, log_mass = x == 0, negative_binomial(x)[2]
+
+    def log_density(r, p, gate):
+        rest = jnp.log1p(-gate) + log_mass(r, p)
+        return jnp.where(is_zero, jnp.logaddexp(jnp.log(gate), rest), rest)
+
+    mean = x.mean(where=~is_zero)
+    odds, zeros = x.var(where=~is_zero) / mean - 1, is_zero.mean()
+    start = [jnp.log(mean / odds), jnp.log(odds), jnp.log(zeros / (1 - zeros))]
+    return start, lambda w: (jnp.exp(w[0]), *jax.nn.sigmoid(w[1:])), log_density
+
+
 def fit_one(model, *data):
     start, constrain, log_density = model(*data)
 

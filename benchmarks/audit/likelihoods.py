@@ -68,6 +68,34 @@ def extreme_value(z, c):
     return -(1 + c) * y - np.exp(-y) if c > -1 else np.full_like(z, -np.inf)
 
 
+def pearson(z, skew):
+    if abs(skew) < 1e-4:  # Edgeworth's first two terms.
+        terms = skew * (z**3 - 3 * z) / 6 - skew**2 * (3 * z**4 - 6 * z**2 + 1) / 48
+        return -(z * z + np.log(2 * np.pi)) / 2 + terms
+    log_a, growth = np.log(4 / skew**2), skew * z / 2
+    deviance = np.exp(log_a) * (growth - np.log1p(growth)) + np.log1p(growth)
+    return gamma(1.0, [log_a, 0]) - log_a / 2 - deviance if abs(skew) < 2 else -np.inf * z * z
+
+
+def generalized_logistic(z, c):
+    y = reduced(z, c)
+    return -(1 + c) * y + 2 * special.log_expit(y) if abs(c) < 1 else np.full_like(z, -np.inf)
+
+
+def shifted(base):
+    """The last coordinate is the shift."""
+
+    def starts(x):
+        shifts = x.min() - np.median(x - x.min() + np.ptp(x) / 100) * np.array([0.05, 1])
+        return [[*base.starts(x - shift)[0], shift] for shift in shifts]
+
+    return Likelihood(
+        lambda x, t: base.log_density(x - t[-1], t[:-1]),
+        lambda p: [*base.locate(p), p["shift"]],
+        starts,
+    )
+
+
 def excess(x, t):
     return -t[0] - (1 + t[1]) * reduced(x / np.exp(t[0]), t[1]) if t[1] > -1 else -np.inf * x
 
@@ -263,4 +291,11 @@ LIKELIHOODS = {
         lambda p: wishart_coordinates(p["df"], np.linalg.inv(gram(p["scale_tril"]))),
         lambda x: wishart_starts(np.linalg.inv(x)),
     ),
+}
+LIKELIHOODS |= {
+    "PearsonIII": placed(pearson, shape=("skew", float, [-0.7, 0.7])),
+    "GeneralizedLogistic": placed(
+        generalized_logistic, shape=("concentration", float, [-0.2, 0.2])
+    ),
+    **{f"Shifted {name}": shifted(LIKELIHOODS[name]) for name in ("LogNormal", "Weibull", "Gamma")},
 }

@@ -47,7 +47,17 @@ CASES = {
     },
     "two Normals": Case("mixture", records.two_humps, 0.5),
 }
+# A case's place is its seed, so new ones go last.
 NAMES = [*CASES, *REGRESSIONS]
+for _name in (
+    "PearsonIII",
+    "GeneralizedLogistic",
+    "Shifted LogNormal",
+    "Shifted Weibull",
+    "Shifted Gamma",
+):
+    CASES[_name] = Case(_name, records.real)
+    NAMES.append(_name)
 
 
 class Finding(NamedTuple):
@@ -80,7 +90,10 @@ def fit(family, batch):
         if family == "mixture":  # Which has no standard errors.
             result = jd.fit_mixture(jd.Normal, data, 2, weights=weights, key=jax.random.key(0))
             return np.asarray(result.status), in_float64(result.params), np.ones(len(batch), bool)
-        result = jd.fit(getattr(jd, family), data, weights=weights, fixed=fixed, stderr=True)
+        *outer, inner = (getattr(jd, name) for name in family.split())
+        result = jd.fit(
+            outer[0].of(inner) if outer else inner, data, weights=weights, fixed=fixed, stderr=True
+        )
     law = result.distribution[0] if "total_count" in fixed else result.distribution
     return answers(result, law.params)
 

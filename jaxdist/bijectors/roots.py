@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.special.bisection import first_float
 from jaxdist.special.derivatives import keep_rule
 
 Equation = Callable[[Any, Array], Array]
@@ -29,3 +30,9 @@ def _as_root_jvp(equation: Equation, primals: Any, tangents: Any) -> tuple[Array
     move = jax.jvp(lambda inputs: equation(inputs, x), (inputs,), (tangents[0],))[1]
     is_usable = jnp.isfinite(slope) & (slope != 0)
     return x, jnp.where(is_usable, -move / jnp.where(is_usable, slope, 1.0), 0.0)
+
+
+def root_between(equation: Equation, inputs: Any, low: Array, high: Array) -> Array:
+    """Where an equation turns from negative to positive. The ends have the result's shape."""
+    fixed = jax.lax.stop_gradient(inputs)
+    return as_root(equation, inputs, first_float(lambda x: equation(fixed, x) >= 0, low, high))

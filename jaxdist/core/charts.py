@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -174,3 +175,45 @@ class DerivedChart(Chart):
         if not values:
             return origin
         return super().locate(self.from_parameters(**self.values(origin) | values))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class JoinedChart(Chart):
+    """Another chart, and then one more scalar coordinate.
+
+    Attributes:
+        offset: A function of the first chart's values, which the last coordinate holds on top of
+            its parameter.
+    """
+
+    first: Chart
+    offset: Callable[[dict[str, Array]], Array | float]
+
+    @classmethod
+    def of(cls, first: Chart, name: str, last: Coordinate, offset: Any = lambda _: 0.0) -> Chart:
+        return cls(first.coordinates | {name: last}, first=first, offset=offset)
+
+    @property
+    def _last(self) -> tuple[str, Coordinate]:
+        return [*self.coordinates.items()][-1]
+
+    def split(self, theta: Array) -> dict[str, Array]:
+        return self.first.split(theta[:, :-1]) | {self._last[0]: theta[:, -1:]}
+
+    def _with_last(self, values: dict[str, Array], theta: Array) -> dict[str, Array]:
+        name, last = self._last
+        return values | {name: last.value(theta) - self.offset(values)}
+
+    def values(self, theta: Array) -> dict[str, Array]:
+        return self._with_last(self.first.values(theta[:, :-1]), theta[:, -1:])
+
+    def values_of_columns(self, columns: Sequence[Array]) -> dict[str, Array]:
+        return self._with_last(self.first.values_of_columns(columns[:-1]), columns[-1][:, None])
+
+    def locate(self, values: dict[str, Array]) -> Array:
+        name, last = self._last
+        theta = self.first.locate({n: x for n, x in values.items() if n != name})
+        if name not in values:
+            return jnp.pad(theta, [(0, 0), (0, 1)])
+        own = last.locate(values[name] + self.offset(self.first.values(theta)))
+        return jnp.concatenate([theta, jnp.where(jnp.isfinite(own), own, 0)], -1)

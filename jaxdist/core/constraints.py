@@ -196,6 +196,14 @@ class LowerCholesky(SquareMatrix):
         return "a finite lower triangular matrix with a positive diagonal"
 
 
+class CorrelationCholesky(LowerCholesky):
+    def contains(self, x: Array) -> Array:
+        return super().contains(x) & (abs((x * x).sum(-1) - 1) <= _sum_tolerance(x)).all(-1)
+
+    def __repr__(self) -> str:
+        return "the lower Cholesky factor of a correlation matrix"
+
+
 class PositiveDefinite(SquareMatrix):
     def contains(self, x: Array) -> Array:
         with checking():
@@ -254,8 +262,10 @@ boolean = integer_interval(0.0, 1.0)
 nonnegative_integer = integer_interval(0.0, math.inf)
 real_vector = Each(real)
 positive_vector = Each(positive)
+real_rows = Each(real, 2)  # As a parameter, a row of any length for each entry of a vector.
 simplex = Simplex()
 open_simplex = Simplex(includes_edges=False)
 log_weights = LogWeights()
 lower_cholesky = LowerCholesky()
+correlation_cholesky = CorrelationCholesky()
 positive_definite = PositiveDefinite()

@@ -3,12 +3,14 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxdist.core import expectation, limits, quantiles
+from jaxdist.core import expectation, hazards, limits, quantiles, shape_moments, shortfall
 from jaxdist.core.arrays import (
     Shape,
     as_shape,
@@ -21,6 +23,7 @@ from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.fittable import Fittable
 from jaxdist.core.methods import pointwise, summary
 from jaxdist.samplers import variates
+from jaxdist.special.gaussian import normal_score
 
 
 class Distribution(Fittable):
@@ -32,6 +35,8 @@ class Distribution(Fittable):
     """
 
     support: Constraint
+    # Whether a law that is not of counts has a point mass.
+    _has_atom = False
 
     @property
     def event_shape(self) -> Shape:
@@ -138,6 +143,34 @@ class Distribution(Fittable):
         """The smallest `x` with `sf(x) <= q`, right even where `1 - q` rounds to 1."""
         return self._guarded_quantile(q, is_upper=True)
 
+    @pointwise
+    def log_hazard(self, x: Array) -> Array:
+        """The logarithm of `hazard`."""
+        self._check_scalar("hazard")
+        return nan_unless(self._is_valid(), self._log_hazard(x))
+
+    @pointwise
+    def hazard(self, x: Array) -> Array:
+        """`prob(x) / sf(x)`, or at a point mass `P(X = x) / P(X >= x)`. It is NaN past the end."""
+        return jnp.exp(self.log_hazard(x))
+
+    @pointwise
+    def normal_score(self, x: Array) -> Array:
+        """The standard normal quantile of `cdf(x)`, also where that rounds to 0 or 1."""
+        self._check_scalar("normal_score")
+        return nan_unless(self._is_valid(), self._normal_score(x))
+
+    def expected_shortfall(self, q: ArrayLike, tail: Literal["lower", "upper"] = "lower") -> Array:
+        """The mean of the lowest, or with `"upper"` the highest, share `q` of the law."""
+        if tail not in ("lower", "upper"):
+            raise ValueError(f'tail must be "lower" or "upper", but got {tail!r}.')
+        self._check_scalar("expected_shortfall")
+        return shortfall.COMPILED[tail](self, q)
+
+    def _check_scalar(self, method: str) -> None:
+        if self.event_shape:
+            raise self._lacks(f"{method}, which is for scalars")
+
     def _interval(self, method: str) -> Interval:
         support = self.support
         if not isinstance(support, Interval):
@@ -148,7 +181,7 @@ class Distribution(Fittable):
         support = self._interval("cdf or sf")
         low, high = support.bounds_like(x)
         x = jnp.floor(x) if support.is_discrete else x
-        below, above = (x < low if support.is_discrete else x <= low), x >= high
+        below, above = (x < low if support.is_discrete or self._has_atom else x <= low), x >= high
         lower, upper = self._log_tails(jnp.where(below | above, support.feasible_like(x), x))
         lower = jnp.where(below, -jnp.inf, jnp.where(above, 0.0, lower))
         upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))
@@ -180,6 +213,18 @@ class Distribution(Fittable):
     def stddev(self) -> Array:
         """The standard deviation of each entry of a draw."""
         return self._stddev()
+
+    @summary
+    def skewness(self) -> Array:
+        """The third standardized moment. It is infinite or NaN where there is none."""
+        self._check_scalar("skewness")
+        return self._shape_moment(3)
+
+    @summary
+    def kurtosis(self) -> Array:
+        """The excess kurtosis, which is zero for a normal law."""
+        self._check_scalar("kurtosis")
+        return self._shape_moment(4)
 
     @summary
     def covariance(self) -> Array:
@@ -244,6 +289,10 @@ class Distribution(Fittable):
         self._interval("mean")
         return self.expect(lambda x: x)
 
+    def _linear_mean(self) -> Array:
+        """`E[X]`, which for angles is not the mean."""
+        return self._mean()
+
     def _variance(self) -> Array:
         if type(self)._stddev is not Distribution._stddev:
             return self._stddev() ** 2
@@ -254,6 +303,35 @@ class Distribution(Fittable):
     def _stddev(self) -> Array:
         """Write this in place of `_variance` where the square could overflow."""
         return jnp.sqrt(self._variance())
+
+    def _shape_moment(self, order: int) -> Array:
+        """The skewness (3) or the excess kurtosis (4)."""
+        return shape_moments.by_expectation(self, order)
+
+    def _log_hazard(self, x: Array) -> Array:
+        return (hazards.of_mass if self.support.is_discrete else hazards.of_density)(self, x)
+
+    def _normal_score(self, x: Array) -> Array:
+        return normal_score(*self._guarded_log_tails(x))
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        method = shortfall.by_excess if self.support.is_discrete else shortfall.by_quantiles
+        return method(self, q, is_upper)
+
+    def _excess(self, x: Array, is_upper: bool) -> Array:
+        """The mean of `max(X - x, 0)`, or for the lower tail of `max(x - X, 0)`."""
+        is_discrete = self.support.is_discrete
+        method = shortfall.excess_of_counts if is_discrete else shortfall.excess_by_shortfall
+        return method(self, x, is_upper)
+
+    def _typical_value(self) -> Array:
+        """The median, or a value like it that is cheaper to differentiate."""
+        half = jnp.full(self.batch_shape, 0.5, self._dtype)
+        return self._quantile(half, half)
+
+    def _tail_index(self) -> Array | None:
+        """`c`, where the upper tail falls as `x**(-1 / c)`, or `-c` where the lower one does."""
+        return None
 
     def _covariance(self) -> Array:
         raise self._lacks("covariance")

@@ -1,7 +1,7 @@
 """Expectations under any scalar law, as sums that reverse mode can pass through."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,9 +40,25 @@ def _half_rule(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     return (0.5 * odds / (1 + odds)).astype(dtype), (0.5 * weights / weights.sum()).astype(dtype)
 
 
-def by_quadrature(law: Any, fn: Function) -> Array:
-    """The integral of `fn(quantile(p))` over `p`, in two halves that meet at the median."""
-    dtype, rank = law._dtype, len(law.batch_shape) + 1
+class Share(NamedTuple):
+    """The lowest or highest part of a law. Its probability `size` and the `rest` add up to 1."""
+
+    is_upper: Array
+    size: Array
+    rest: Array
+
+    def levels(self, lower: Array, upper: Array) -> tuple[Array, Array]:
+        """The whole law's tails at the point where the part has these."""
+        is_upper, size, rest = (x[None] for x in self)
+        lower, upper = size * lower, size * upper
+        levels = lower + jnp.where(is_upper, rest, 0), upper + jnp.where(is_upper, 0, rest)
+        return jax.tree.map(lambda x: jnp.maximum(x, jnp.finfo(x.dtype).tiny), levels)
+
+
+def by_quadrature(law: Any, fn: Function, share: Share | None = None) -> Array:
+    """The mean of `fn(quantile(p))` over `p`, in two halves that meet at the median."""
+    dtype = law._dtype if share is None else share.size.dtype
+    rank = 1 + (len(law.batch_shape) if share is None else share.size.ndim)
     law = law._with_batch_rank(rank, dtype)
     largest, (nodes, weights) = float(jnp.finfo(dtype).max) ** 0.45, _half_rule(dtype)
 
@@ -50,7 +66,9 @@ def by_quadrature(law: Any, fn: Function) -> Array:
     def add(chunk: tuple[Array, Array]) -> tuple[Array, Array, Array]:
         tail, weights = (with_trailing(jnp.concatenate([a, a]), rank) for a in chunk)
         is_upper = with_trailing(jnp.arange(2 * _CHUNK) >= _CHUNK, rank)
-        points = law.support.round_inward(law._quantile(*both_tails(is_upper, tail)))
+        levels = both_tails(is_upper, tail)
+        points = law._quantile(*(levels if share is None else share.levels(*levels)))
+        points = law.support.round_inward(points)
         # Nodes so far out that a square would overflow are left out, unless the law lies there.
         is_kept = (abs(points) < largest) | (tail > 1e-6)
         points = jnp.where(is_kept, points, law.support.feasible_like(points))

@@ -45,6 +45,11 @@ class Fittable(Family):
     _has_corner: ClassVar[bool] = False
     # The kinds of censoring that `_expansion` allows for.
     _expanded_censoring: ClassVar[tuple[Side, ...]] = ()
+    # `_from_l_moments(moments, **fixed)` gives the parameters that have these `LMoments`, or an
+    # invalid one if none do. Its keywords are the parameters that may be fixed.
+    _from_l_moments: ClassVar[Any] = None
+    # The same for this law with a `shift`, which it gives too.
+    _shifted_from_l_moments: ClassVar[Any] = None
 
     @classmethod
     def _event_ndims(cls) -> int:

@@ -26,7 +26,8 @@ class Form(Distribution):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.__name__ = cls.family.__name__  # The name that messages carry.
+        if hasattr(cls, "family"):
+            cls.__name__ = cls.family.__name__  # The name that messages carry.
 
     def standard(self) -> Distribution:
         raise NotImplementedError

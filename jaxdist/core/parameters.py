@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import Numbers, Shape, checking, is_traced
-from jaxdist.core.constraints import Constraint, real
+from jaxdist.core.constraints import Constraint, real, real_rows
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -122,10 +122,16 @@ def common_batch_shape(
     of_parts: Sequence[tuple[str, Shape]] = (),
 ) -> Shape:
     shapes = {name: np.shape(value) for name, value in values.items()}
-    parts = [
-        split_shape(f"{owner}: {name}", shape, fields[name].constraint.event_ndims)
-        for name, shape in shapes.items()
-    ]
+
+    def split(name: str, shape: Shape) -> tuple[Shape, Shape]:
+        what, constraint = f"{owner}: {name}", fields[name].constraint
+        if constraint is not real_rows:
+            return split_shape(what, shape, constraint.event_ndims)
+        if len(shape) < 2:
+            raise ValueError(f"{what} must be a matrix or a batch of them, but has shape {shape}.")
+        return shape[:-2], shape[-2:-1]
+
+    parts = [split(name, shape) for name, shape in shapes.items()]
     parts += [(shape, ()) for _, shape in of_parts]
     found = " and ".join(
         [f"{name} has batch shape {shape}" for name, shape in of_parts]

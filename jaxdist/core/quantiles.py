@@ -27,6 +27,12 @@ def excess(law: Any, levels: tuple[Array, Array], x: Array) -> Array:
     return jnp.where(levels[0] <= levels[1], lower - levels[0], levels[1] - upper)
 
 
+def smaller_log_tail(law: Any, x: Array) -> Array:
+    """What a draw keeps as the parameters move (Figurnov, Mohamed and Mnih 2018)."""
+    lower, upper = law._log_tails(x)
+    return jnp.where(lower <= upper, lower, upper)
+
+
 def _miss(law: Any, lower: Array, upper: Array, x: Array) -> Array:
     return excess(law, (jnp.log(lower), jnp.log(upper)), x)
 

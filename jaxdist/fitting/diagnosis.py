@@ -50,11 +50,16 @@ def first_fault(call: Call, first_row: int = 0) -> str:
     return "a fixed parameter or a prior's parameter is not valid."
 
 
-def _cause(status: Status, call: Call, first_row: int) -> str:
+def _cause(status: Status, call: Call, first_row: int, method: str) -> str:
     if status == Status.EMPTY:
         return "the data is empty, or all of it is missing or has weight zero."
     if status == Status.INVALID_DATA:
         return first_fault(call, first_row)
+    if method == "l_moments":
+        return (
+            "no member has these L-moments. The data has too few distinct values, or a skewness "
+            "that the family cannot have."
+        )
     if not call.statement.model.has_units or call.statement.prior:
         return faults.of_functions(call) or (
             "there is no maximum, or the likelihood or prior is zero or NaN where the ascent "
@@ -88,6 +93,7 @@ def report(
     is_coarse: bool,
     first_row: int = 0,
     is_loose: Leaves | None = None,
+    method: str = "likelihood",
 ) -> None:
     """Raise for a single data set that has no fit, and else give at most one warning."""
     family, notes = call.layout.name, [_COARSE] * is_coarse
@@ -96,7 +102,7 @@ def report(
         if is_coarse:
             warnings.warn(_COARSE, FitWarning, stacklevel=3)
         status = Status(int(statuses))
-        cause = _cause(status, call, first_row)
+        cause = _cause(status, call, first_row, method)
         raise ValueError(f"Cannot fit {family} ({status.name}): {cause}")
     counts = count_statuses(statuses) if statuses.max(initial=0) > Status.BOUNDARY else {}
     # Where missing values are expected, so are data sets that have nothing else.

@@ -19,6 +19,7 @@ from jaxdist.data.layout import Layout
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import read_call, read_settings
+from jaxdist.fitting.l_moments import with_method
 from jaxdist.fitting.regression_assembly import on_device, with_rows
 from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
@@ -53,6 +54,7 @@ def fit(
     stderr: bool = False,
     batched_init: bool = False,
     predictors: Mapping[str, Any] | None = None,
+    method: Literal["likelihood", "l_moments"] = "likelihood",
 ) -> FitResult:
     """Fit a family to one data set or a batch of them, by maximum likelihood or MAP.
 
@@ -85,6 +87,7 @@ def fit(
         batched_init: Says that the leaves of a function's `init` begin with the data sets' axes.
         predictors: A `Predictor`, or a bare design, for each parameter that depends on covariates.
             The result is then a `RegressionResult`.
+        method: "l_moments" matches the data's L-moments in place of maximising the likelihood.
 
     Raises:
         ValueError: For a bad argument, or outside `jit` for a single data set that has no fit.
@@ -117,6 +120,7 @@ def fit(
         stderr=stderr,
         batched_init=batched_init,
         predictors=predictors,
+        method=method,
     )
     diagnose()
     return result
@@ -130,11 +134,13 @@ def attempt(
     max_steps: int | None = None,
     tol: float | None = None,
     stderr: bool = False,
+    method: str = "likelihood",
     **options: Any,
 ) -> tuple[FitResult, Callable[[], None]]:
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
     settings = read_settings(optimizer, max_steps, tol, stderr)
     call = read_call(family, data, may_use_form=True, **options)
+    settings = with_method(method, settings, call)
     if isinstance(call.statement.model, RegressionModel):
         call = call._replace(
             statement=call.statement._replace(arrays=on_device(call.statement.arrays))
@@ -150,7 +156,7 @@ def attempt(
     if call.labels is not None:
         result = dataclasses.replace(result, _labels=call.labels)
     return result, functools.partial(
-        diagnosis.report, result, call, is_too_coarse, is_loose=is_loose
+        diagnosis.report, result, call, is_too_coarse, is_loose=is_loose, method=method
     )
 
 

@@ -27,6 +27,7 @@ from jaxdist.interop.numpyro_transforms import (
 _PLAIN_KINDS = {
     ours.Simplex: theirs.simplex,
     ours.LowerCholesky: theirs.lower_cholesky,
+    ours.CorrelationCholesky: theirs.corr_cholesky,
     ours.PositiveDefinite: theirs.positive_definite,
 }
 

@@ -14,6 +14,7 @@ from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily, Features
 from jaxdist.core.fittable import Expand, Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import canonical, spellings
 from jaxdist.core.statistics import Statistics
@@ -106,6 +107,9 @@ class FamilyModel(Model):
 
     def closed_form(self, digest: Any, fixed: Leaves) -> Leaves | None:
         return self.family._closed_form(digest, fixed)
+
+    def from_l_moments(self, moments: LMoments, fixed: Leaves) -> Leaves:
+        return self.family._from_l_moments(moments, **fixed)
 
     def nonsmooth_estimates(self, data: Observations, fixed: Leaves) -> Leaves:
         return self.family._nonsmooth_estimates(data, fixed)

@@ -35,6 +35,10 @@ def check_family(family: Any) -> None:
         raise ValueError(f"{family.__name__} cannot be fitted, since {family._why_unfittable}")
     if all(isinstance(field, parameters.Static) for field in family._fields.values()):
         raise TypeError(f"{family.__name__} declares no parameters to fit. Construct it directly.")
+    if hasattr(family, "of") and "base" in family._fields:
+        raise TypeError(
+            f"To fit {family.__name__}, name its base, as in {family.__name__}.of(jd.Gamma)."
+        )
     if any(type(field) is not parameters.Parameter for field in family._fields.values()):
         raise TypeError(
             f"{family.__name__} is made of other parts, so it cannot be fitted as a class. Use "

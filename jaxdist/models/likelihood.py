@@ -41,7 +41,7 @@ def _cut(law: Distribution, x: Array, likely: Array) -> Cut:
     """An end of the support is scored at `likely`. A zero times an overflow would be NaN."""
     support = law._interval("cdf, which censored or truncated data needs")
     low, high = support.bounds_like(x)
-    below, above = (x < low if support.is_discrete else x <= low), x >= high
+    below, above = (x < low if support.is_discrete or law._has_atom else x <= low), x >= high
     _, lower, upper = Cut.at(law, jnp.where(below | above, likely, x))
     lower = jnp.where(below, -jnp.inf, jnp.where(above, 0.0, lower))
     upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))
@@ -53,6 +53,8 @@ def _log_mass(law: Distribution, bounds: Bounds, likely: Array) -> Array:
     if law.support.is_discrete:
         low = None if low is None else jnp.ceil(low) - 1
         high = None if high is None else jnp.floor(high)
+    elif law._has_atom and low is not None:  # The ranges are closed, so they hold an atom at zero.
+        low = jnp.where((low == 0) & (high is None or high > 0), -jnp.finfo(low.dtype).tiny, low)
     if high is None:
         return _cut(law, low, likely).upper
     if low is None:

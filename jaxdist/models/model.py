@@ -12,6 +12,7 @@ from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import Features
 from jaxdist.core.fittable import Expand, Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.statistics import Statistics
 from jaxdist.data.layout import Layout
@@ -136,6 +137,9 @@ class Model(abc.ABC):
 
     def closed_form(self, digest: Any, fixed: Leaves) -> Leaves | None:
         return None
+
+    def from_l_moments(self, moments: LMoments, fixed: Leaves) -> Leaves:
+        raise NotImplementedError
 
     def nonsmooth_estimates(self, data: Observations, fixed: Leaves) -> Leaves:
         return {}

@@ -49,6 +49,10 @@ def _leading(model: "RegressionModel", data: Observations, known: Leaves) -> tup
     is_positive = has_numbers and support.low == 0 and isinstance(support.high, float)  # type: ignore[attr-defined]
     for leaf, link in () if model.starts_flat else model.links.items():
         name = model.terms[leaf].parameter
+        if "shift" in names:  # The base's size is of what that leaves.
+            if name == "shift" and link.is_plain("identity"):
+                return leaf, 0
+            continue
         if name == "loc" and "scale" in names and link.is_plain("identity"):
             return leaf, int(is_positive)
         is_size = name in ("loc", "mean", "rate") or (name == "scale" and "loc" not in names)
@@ -62,6 +66,9 @@ def _detrended(
 ) -> tuple[Array, Array, Array]:
     """The inner coefficients, the data as if at one linear predictor, and that one."""
     x = data.values
+    if power and not is_discrete:  # A zero has no logarithm, and stays a zero.
+        present = x > 0 if data.present is None else data.present & (x > 0)
+        data, x = data.replace(present=present), jnp.where(x > 0, x, 1)
     target = power * jnp.log(x + 0.5 if is_discrete else x) if power else x
     # The intercept takes the mean first, so that the slopes are not lost in its rounding.
     mean = data.mean(target) * float(model.terms[name].has_intercept)
@@ -75,7 +82,11 @@ def _detrended(
         return inner, residuals, jnp.zeros_like(mean)
     level = mean + data.mean(target - residuals)
     values = jnp.exp(power * (data.spread(level) + residuals))
-    return inner, values * (x / (x + 0.5)) if is_discrete else values, level
+    return (
+        inner,
+        values * (x / (x + 0.5) if is_discrete else (data.values > 0).astype(x.dtype)),
+        level,
+    )
 
 
 def regression_start(model: "RegressionModel", data: Observations, known: Leaves) -> Leaves:

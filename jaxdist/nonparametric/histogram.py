@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxdist.core import constraints
+from jaxdist.core import constraints, shortfall
 from jaxdist.core.arrays import Shape, as_numbers, is_traced, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.segments import Segments
@@ -201,6 +201,15 @@ class Histogram(Estimate):
 
     def _entropy(self) -> Array:
         return self._summary(lambda m: -times_log(m._shares, m._log_densities()).sum())
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return shortfall.by_excess(self, q, is_upper)
+
+    def _excess(self, x: Array, is_upper: bool) -> Array:
+        beyond = shortfall.sign_of(is_upper) * (self.edges - x[..., None])
+        left, right = (jnp.maximum(x, 0) for x in (beyond[..., :-1], beyond[..., 1:]))
+        by_bin = abs(right - left) / jnp.diff(self.edges) * (left + right) / 2
+        return linalg.dot(self.counts / self.counts.sum(-1, keepdims=True), by_bin)
 
     def _expect(self, fn: Callable[[Array], Array]) -> Array:
         """A bin at a time, as the quantile leaps across empty ones."""

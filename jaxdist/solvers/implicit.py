@@ -19,7 +19,7 @@ from jaxdist.models.derivatives import Evaluation, by_autodiff, gradient_of
 from jaxdist.models.objective import likelihood_in, loss_in
 from jaxdist.models.problem import Problem
 from jaxdist.programs.kernels import in_few_kernels
-from jaxdist.solvers import nonsmooth
+from jaxdist.solvers import l_moments, nonsmooth
 from jaxdist.solvers.driver import solve
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.smooth import whitening_at
@@ -31,6 +31,8 @@ from jaxdist.special.elimination import factorise, newton_step
 
 def solve_block(settings: Settings, problem: Problem) -> Solution:
     """Coefficients that are order statistics come first, and then count as fixed."""
+    if settings.method == "l_moments":
+        return l_moments.match(problem)
     exact = nonsmooth.order_statistics(problem)
     solution = _solve(settings, problem.holding(exact))
     return solution._replace(

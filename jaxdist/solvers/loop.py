@@ -41,6 +41,7 @@ class Settings:
     stderr: bool = False
     restarts: bool = True  # Whether a data set that ends in doubt gets further ascents.
     whitens: bool = True
+    method: str = "likelihood"
 
     @property
     def is_newton(self) -> bool:

@@ -177,3 +177,13 @@ def unfold(z: Array, log_tail: Array) -> tuple[Array, Array]:
 def versine(angle: Array) -> Array:
     """`1 - cos(angle)`, which cancels for small angles if taken as written."""
     return 2 * jnp.sin(angle / 2) ** 2
+
+
+@univariate
+def expm1_remainder(x: Array) -> Array:
+    """`(expm1(x) - x) / x**2`, which is smooth at zero, where the difference cancels."""
+    near = abs(x) < 1
+    series = [1 / math.factorial(k + 2) for k in range(19 if is_double(x) else 11)]
+    far = jnp.where(near, 1.0, x)
+    value = polynomial(jnp.where(near, x, 0.0), series)
+    return jnp.where(near, value, (saturating_exp(far) - 1 - far) / far / far)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import gammaln
 
 from jaxdist.special.derivatives import divide, keep_rule
 from jaxdist.special.incomplete_gamma import gamma_tail
@@ -81,3 +82,11 @@ def gamma_quantile(a: Array, p: Array, q: Array) -> Array:
     inside = valid & (p > 0) & (q > 0)
     x = _solve(jnp.where(inside, a, 1.0), make_target(p, q, inside))
     return jnp.where(valid, jnp.where(p == 0, 0.0, jnp.where(q == 0, jnp.inf, x)), jnp.nan)
+
+
+def log_gamma_quantile(a: Array, p: Array, q: Array) -> Array:
+    """The logarithm of `gamma_quantile`, also where that underflows."""
+    log_leading = (jnp.log(p) + gammaln(1 + a)) / a
+    is_tiny = log_leading < math.log(jnp.finfo(a.dtype).eps) - 2
+    x = gamma_quantile(jnp.where(is_tiny, 1.0, a), *(jnp.where(is_tiny, 0.5, x) for x in (p, q)))
+    return jnp.where(is_tiny, log_leading, jnp.log(x))

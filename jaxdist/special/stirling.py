@@ -120,6 +120,16 @@ def power_spread(t: Array) -> Array:
     return jnp.sqrt(curvature * expm1_ratio(curvature * t * t))
 
 
+def log_reflection(t: Array) -> Array:
+    """`log(pi t / sin(pi t)) / t**2` for `abs(t) < 1`, which is smooth at zero."""
+
+    def formula(t: Array) -> Array:
+        t = jnp.where(t == 1, 0.5, abs(t))
+        return jnp.log(np.pi * t / jnp.sin(np.pi * jnp.where(t < 0.5, t, 1 - t))) / t / t
+
+    return _near_zero(t, [2 * c * (k % 2 == 0) for k, c in enumerate(_SLOPE_SERIES[1:])], formula)
+
+
 def _zeta(k: int) -> float:
     """Riemann's zeta function, by the Euler-Maclaurin formula."""
     n = 2000

@@ -180,7 +180,7 @@ def test_moments_match_the_oracle_and_the_draws(row, dtype, draws):
     if isinstance(law, jd.VonMises):
         within_errors(np.sin(deviations), 0.0)
         within_errors(1 - np.cos(deviations), np.asarray(got["variance"]))
-    elif not np.isnan([oracle.mean() for oracle in oracles]).all():
+    elif np.isfinite([oracle.mean() for oracle in oracles]).any():
         within_errors(np.asarray(draws), np.asarray(got["mean"]))
         within_errors(deviations**2, np.asarray(got["variance"]))
 

@@ -82,7 +82,37 @@ def laws():
         "marginal of fractions": fractions.marginal(0),
         "KDE with bounds": jd.KDE(POINTS, [0.5, 0.25], kernel="biweight", bounds=(0, None)),
         "Histogram of vectors": jd.Histogram(POINTS, 2),
+        **applied_laws(),
     }
+
+
+def applied_laws():
+    shaped = jd.PearsonIII, jd.GeneralizedLogistic, jd.GeneralizedGamma, jd.SkewNormal
+    plain = [
+        *(family(0.5, 2.0, 0.25) for family in (*shaped, jd.GeneralizedNormal)),
+        *(
+            family(1.5, 2.0)
+            for family in (jd.Gompertz, jd.InverseGaussian, jd.Rice, jd.FisherSnedecor)
+        ),
+        *(family(3.0) for family in (jd.Rayleigh, jd.HalfCauchy)),
+        jd.LogLogistic(scale=2.0, concentration=3.0),
+        jd.TwoPieceStudentT(4.0, 0.5, 2.0, 1.5),
+        jd.JohnsonSU(loc=0.5, scale=2.0, skew=0.25, tailweight=1.5),
+        jd.LowRankMultivariateNormal(LOC, [[1.0], [2.0]], [2.0, 1.0]),
+        jd.LKJCholesky(3, 2.0),
+        *(kind(jd.Gamma(1.5, 2.0), 0.25) for kind in (jd.ZeroInflated, jd.Hurdle, jd.Shifted)),
+        *(kind.of(jd.Poisson)(rate=3.0, gate=0.25) for kind in (jd.ZeroInflated, jd.Hurdle)),
+        jd.Shifted.of(jd.Exponential)(rate=3.0, shift=0.25),
+    ]
+    named = {type(law).__name__: law for law in plain}
+    for spelling in ("probs", "logits"):
+        spelled = [
+            jd.RelaxedBernoulli(0.5, **{spelling: 0.25}),
+            jd.ContinuousBernoulli(**{spelling: 0.25}),
+            jd.RelaxedOneHotCategorical(0.5, **{spelling: PROBS}),
+        ]
+        named |= {f"{type(law).__name__} by {spelling}": law for law in spelled}
+    return named
 
 
 @functools.cache

@@ -20,12 +20,16 @@ SYMBOLS = {
     "ps": np.array([0.25, 0.75]),
     "alpha": np.array([1.5, 4.0]),
     "S": np.array([[2.0, 0.6], [0.6, 0.9]]),
+    "F": np.array([[1.5], [-0.5]]),
     "exp": np.exp,
+    "diag": np.diag,
     "cholesky": np.linalg.cholesky,
 }
 
 _MATRIX = [[3.0, -0.5], [-0.5, 1.25]]
 _POINTS = {
+    **dict.fromkeys(["ZeroInflated", "Hurdle"], 3),
+    "LKJCholesky": [[1.0, 0.0], [0.6, 0.8]],
     **dict.fromkeys(["Binomial", "BetaBinomial", "Geometric", "NegativeBinomial", "Poisson"], 3),
     **dict.fromkeys(["Bernoulli", "Categorical"], 1),
     **dict.fromkeys(["Multinomial", "DirichletMultinomial"], (2, 5)),
@@ -59,6 +63,8 @@ CONVERSIONS = table("jaxdist")
 _CALLS = [
     *(code_in(row[0])[0] for row in CONVERSIONS),
     "UniformBall(mu, b)",
+    "TwoPieceStudentT(df, loc, scale, a)",
+    "Hurdle(Poisson(rate), p)",
     "JointTable([[0.125, 0.25], [0.5, 0.125]], [[4, 0], [1, 2]])",
     "NormalGamma(loc, b, a, rate)",
     "NormalWishart(mu, b, df, scale_matrix=S)",

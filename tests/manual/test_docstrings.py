@@ -23,11 +23,13 @@ FAMILIES = [
 ]
 NOTATION = {
     **{name: getattr(np, name) for name in ("cos", "exp", "log", "pi", "prod", "sqrt", "trace")},
+    **{name: getattr(np, name) for name in ("arange", "arcsinh", "diag")},
     "B": lambda *a: np.prod(special.gamma(a)) / special.gamma(sum(a)),
     "C": special.binom,
     "Gamma": special.gamma,
     "I0": special.i0,
     "det": np.linalg.det,
+    "erf": special.erf,
     "factorial": special.factorial,
     "grad": jax.grad,
     "inverse": np.linalg.inv,

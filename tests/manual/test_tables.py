@@ -31,6 +31,7 @@ pytestmark = pytest.mark.xdist_group("manual")
 ROWS = {family_name(row[0].strip("`")): row for row in table("Family")}
 GROUPS = {row[0]: code_in(row[1]) for row in table("Group")}
 COMPOSED = {"FromCdf", "Independent", "MixtureSameFamily", "Transformed", "Truncated"}
+COMPOSED |= {"Hurdle", "Shifted", "ZeroInflated"}
 USUAL = ("mean", "variance", "stddev", "mode", "entropy")
 # Any scalar law with tails has these, and the battery runs them.
 FROM_TAILS = ("icdf", "expect", "mean", "variance", "stddev", "entropy")
@@ -41,12 +42,16 @@ RANGES = {
     "in [0, 1]": "`0 <= {} <= 1`",
     "in (0, 1]": "`0 < {} <= 1`",
     "in [0, 1)": "`0 <= {} < 1`",
+    "in (0, 1)": "`0 < {} < 1`",
+    str(constraints.open_simplex): "`{}` inside the simplex",
     "a whole number in [0, inf)": "whole `{} >= 0`",
     str(constraints.simplex): "`{}` on the simplex",
 }
 SUPPORTS = {
     "All vectors": "finite in every entry",
     "The simplex": str(constraints.simplex),
+    "The inside of the simplex": str(constraints.open_simplex),
+    "Cholesky factors of correlation matrices": str(constraints.correlation_cholesky),
     "Positive definite matrices": str(constraints.positive_definite),
     "Pairs of mean and precision": "a pair",
     "The box": "in [low, high] in every entry",

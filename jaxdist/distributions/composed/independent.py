@@ -59,6 +59,10 @@ class Independent(Distribution):
     def _density_support(self) -> Constraint:
         return self._of_each(self.base._density_support)
 
+    @property
+    def _has_atom(self) -> bool:  # type: ignore[override]
+        return self.base._has_atom
+
     def _of_each(self, inner: Constraint) -> Constraint:
         return Each(inner, inner.event_ndims + self.ndims) if self.ndims else inner
 

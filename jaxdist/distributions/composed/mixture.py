@@ -1,3 +1,4 @@
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, Self
@@ -7,12 +8,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.bijectors.roots import as_root
+from jaxdist.core import hazards, quantiles, shortfall
 from jaxdist.core.arrays import Shape, nan_unless, with_trailing
 from jaxdist.core.constraints import Constraint, Interval
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.methods import pointwise
 from jaxdist.core.parameters import part
-from jaxdist.distributions.composed.supports import Span, Union, full_bounds
+from jaxdist.distributions.composed.supports import Span, Union, WithZero, full_bounds
 from jaxdist.distributions.discrete.categorical import Categorical
 from jaxdist.distributions.discrete.odds import class_log_probs
 from jaxdist.special.elementary import complementary_logs, log_or_minus_inf
@@ -68,9 +70,16 @@ class MixtureSameFamily(Distribution):
     def _density_support(self) -> Constraint:
         return self._of_any(self.components._density_support)
 
+    @property
+    def _has_atom(self) -> bool:  # type: ignore[override]
+        return self.components._has_atom
+
     def _of_any(self, each: Constraint) -> Constraint:
         if each is getattr(type(self.components), "support", None):
             return each
+        if isinstance(each, WithZero):
+            lows, highs = full_bounds(each, self.components.batch_shape, self._dtype)
+            return dataclasses.replace(each, low=lows.min(-1), high=highs.max(-1))
         if not isinstance(each, Interval):
             return Union(each, len(self.batch_shape), each.event_ndims, each.is_discrete)
         lows, highs = full_bounds(each, self.components.batch_shape, self._dtype)
@@ -127,7 +136,10 @@ class MixtureSameFamily(Distribution):
         if self.event_shape:  # A draw from every component is smaller than a matrix for each draw.
             return chosen(draw(self.components, (*shape, self.mixing.num_categories)))
         x = draw(jax.tree.map(chosen, lax.stop_gradient(self.components)), shape)
-        return x if self.support.is_discrete else as_root(smaller_log_tail, self, x)
+        if self.support.is_discrete:
+            return x
+        moving = as_root(quantiles.smaller_log_tail, self, x)
+        return jnp.where(x == 0, x, moving) if self._has_atom else moving
 
     def _check_count_limit(self) -> None:
         self.components._check_count_limit()
@@ -156,14 +168,21 @@ class MixtureSameFamily(Distribution):
         between = offsets[..., None] * offsets[..., None, :]
         return self._average(self.components.covariance() + between)
 
+    def _linear_mean(self) -> Array:
+        return self._average(self.components._linear_mean())
+
+    def _log_hazard(self, x: Array) -> Array:
+        own = super()._log_hazard(x)
+        return jnp.where(x == 0, hazards.of_mass(self, x), own) if self._has_atom else own
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return shortfall.by_excess(self, q, is_upper)
+
+    def _excess(self, x: Array, is_upper: bool) -> Array:
+        return self._average(self.components._excess(x[..., None], is_upper))
+
     def _expect(self, fn: Callable[[Array], Array]) -> Array:
         """One component at a time, as the mixture's own quantile leaps between them."""
         self._interval("expect")
         axis = len(self.batch_shape)
         return self._average(self.components.expect(jax.vmap(fn, axis, axis)))
-
-
-def smaller_log_tail(law: Distribution, x: Array) -> Array:
-    """What a draw keeps as the parameters move (Figurnov, Mohamed and Mnih 2018)."""
-    lower, upper = law._log_tails(x)
-    return jnp.where(lower <= upper, lower, upper)

@@ -1,7 +1,8 @@
 """The supports of composed laws, which depend on the parameters of their parts."""
 
 import dataclasses
-from typing import Any
+import math
+from typing import Any, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -76,6 +77,27 @@ class Union(Constraint):
 
     def __repr__(self) -> str:
         return f"{self.base}, for some component"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class WithZero(Interval):
+    """The least interval that holds another and zero."""
+
+    @classmethod
+    def of(cls, other: Any) -> Self:
+        low, high = other.low, other.high
+        is_constant = isinstance(low, float | int)
+        includes_low = other.includes_low or isinstance(other, Span) or (is_constant and low >= 0)
+        low = min(low, 0.0) if is_constant else jnp.minimum(low, 0)
+        high = max(high, 0.0) if isinstance(high, float | int) else jnp.maximum(high, 0)
+        includes_high = other.includes_high or isinstance(other, Span)
+        return cls(low, high, includes_low, includes_high, other.is_discrete)
+
+    def contains(self, x: Array) -> Array:
+        return (super().contains(x) & (abs(x) < math.inf)) | (x == 0)
+
+    def round_inward(self, x: Array) -> Array:
+        return jnp.where(x == 0, x, super().round_inward(x))
 
 
 def entry_interval(support: Constraint) -> Interval | None:

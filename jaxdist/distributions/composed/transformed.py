@@ -54,6 +54,8 @@ class Transformed(Distribution):
                 f"Transformed: base must be continuous, but got {name}. Apply the map to its "
                 "draws, or use base.expect."
             )
+        if self.base._has_atom:
+            raise ValueError("Transformed: base has a point mass. Map the law inside it instead.")
         if isinstance(support, constraints.Simplex) or support.event_ndims > 1:
             raise ValueError(
                 f"Transformed: base must have free entries, but got {name}, whose draws are "
@@ -176,6 +178,23 @@ class Transformed(Distribution):
             raise self._lacks("covariance")
         on_columns = jax.vmap(self._linear_part, -1, -1)
         return on_columns(on_columns(self.base.covariance()).mT)
+
+    def _linear_mean(self) -> Array:
+        if self.bijector._is_affine:
+            return self.bijector._forward(self.base._linear_mean())
+        return self._mean()
+
+    def _shape_moment(self, order: int) -> Array:
+        if not self.bijector._is_affine:
+            return super()._shape_moment(order)
+        moment = self.base._shape_moment(order)
+        return jnp.where(self._image().is_rising, moment, (-1) ** order * moment)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        if not self.bijector._is_affine:
+            return super()._shortfall(q, is_upper)
+        same, opposite = (self.base._shortfall(q, side) for side in (is_upper, not is_upper))
+        return self.bijector._forward(jnp.where(self._image().is_rising, same, opposite))
 
     def _mode(self) -> Array:
         if not self.bijector._is_affine:

@@ -49,6 +49,10 @@ class Truncated(Distribution):
                 f"Truncated: base must be scalar, but got {type(self.base).__name__} with event "
                 f"shape {self.base.event_shape}."
             )
+        if self.base._has_atom:
+            raise ValueError(
+                "Truncated: base has a point mass. Truncate the law inside it instead."
+            )
 
     @jax.jit
     def _requirements(self) -> dict[str, Array]:

@@ -65,6 +65,13 @@ class Beta(ExponentialFamily):
     def _variance(self) -> Array:
         return self._as_dirichlet()._variance()[..., 0]
 
+    def _shape_moment(self, order: int) -> Array:
+        a, b = self.concentration1, self.concentration0
+        total, lean = a + b, (b - a) / (jnp.sqrt(a) * jnp.sqrt(b))
+        if order == 3:
+            return 2 * lean * jnp.sqrt(total + 1) / (total + 2)
+        return 6 * (lean**2 * (total + 1) / (total + 2) - 1) / (total + 3)
+
     def _mode(self) -> Array:
         return self._as_dirichlet()._mode()[..., 0]
 

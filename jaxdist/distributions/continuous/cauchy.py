@@ -6,6 +6,8 @@ from jax import Array
 from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.core.shape_moments import constants
+from jaxdist.core.shortfall import sign_of
 from jaxdist.distributions.continuous.location_scale import LocationScale
 from jaxdist.distributions.continuous.student_t_likelihood import CollapsingScale, robust_start
 from jaxdist.special.elementary import fold, unfold
@@ -48,6 +50,11 @@ class Cauchy(LocationScale):
         return jnp.full_like(self.loc, jnp.nan)
 
     _stddev = _mean
+
+    _shape_moment = constants(math.nan, math.nan)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return jnp.full_like(q + self.loc, sign_of(is_upper) * math.inf)
 
     def _entropy(self) -> Array:
         return jnp.log(self.scale) + math.log(4 * math.pi)

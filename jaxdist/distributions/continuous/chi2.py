@@ -4,16 +4,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
-from jaxdist.core.arrays import Shape
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
 from jaxdist.distributions.continuous.gamma import Gamma
+from jaxdist.distributions.continuous.special_case import SpecialCase
 
 
-class Chi2(ExponentialFamily):
+class Chi2(SpecialCase, ExponentialFamily):
     """The chi-square law, which is `Gamma(df / 2, 1 / 2)`, with density
 
         p(x) = x**(df / 2 - 1) * exp(-x / 2) / (2**(df / 2) * Gamma(df / 2))
@@ -28,32 +28,14 @@ class Chi2(ExponentialFamily):
     def __init__(self, df: Any) -> None:
         super().__init__(df)
 
-    def _as_gamma(self) -> Gamma:
+    def _general(self) -> Gamma:
         return Gamma._from_leaves(concentration=self.df / 2, rate=jnp.full_like(self.df, 0.5))
 
-    def _log_prob(self, x: Array) -> Array:
-        return self._as_gamma()._log_prob(x)
-
-    def _sample(self, key: Array, shape: Shape) -> Array:
-        return self._as_gamma()._sample(key, shape)
-
-    def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        return self._as_gamma()._log_tails(x)
-
-    def _quantile(self, lower: Array, upper: Array) -> Array:
-        return self._as_gamma()._quantile(lower, upper)
-
-    def _mean(self) -> Array:
+    def _typical_value(self) -> Array:
         return self.df
 
     def _variance(self) -> Array:
         return 2 * self.df
-
-    def _mode(self) -> Array:
-        return self._as_gamma()._mode()
-
-    def _entropy(self) -> Array:
-        return self._as_gamma()._entropy()
 
     def _natural_parameters(self) -> tuple[Array, ...]:
         return (self.df / 2 - 1,)
@@ -62,7 +44,7 @@ class Chi2(ExponentialFamily):
         return (jnp.log(x),)
 
     def _log_normalizer(self) -> Array:
-        return self._as_gamma()._log_normalizer()
+        return self._general()._log_normalizer()
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
@@ -73,7 +55,7 @@ class Chi2(ExponentialFamily):
         return LogMoments.of(data)
 
     def _mean_log_prob(self, statistics: LogMoments) -> Array:
-        return self._as_gamma()._mean_log_prob(statistics)
+        return self._general()._mean_log_prob(statistics)
 
     @classmethod
     def _start(cls, data: LogMoments, fixed: Leaves) -> Leaves:

@@ -6,11 +6,13 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import constants
 from jaxdist.core.statistics import Means
 from jaxdist.special.derivatives import divide
-from jaxdist.special.elementary import log1mexp, minus_log
+from jaxdist.special.elementary import log1mexp, log1p_remainder, minus_log
 
 
 class Exponential(ExponentialFamily):
@@ -42,6 +44,13 @@ class Exponential(ExponentialFamily):
 
     _stddev = _mean
 
+    _shape_moment = constants(2.0, 6.0)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        if is_upper:
+            return divide(1 - jnp.log(q), self.rate)
+        return divide(q * (1 - (1 - q) * log1p_remainder(-q)), self.rate)
+
     def _mode(self) -> Array:
         return jnp.zeros_like(self.rate)
 
@@ -64,3 +73,7 @@ class Exponential(ExponentialFamily):
     @classmethod
     def _closed_form(cls, data: Means, fixed: Leaves) -> Leaves:
         return {"rate": 1 / data.means[0]}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        return {"rate": 1 / moments.mean}

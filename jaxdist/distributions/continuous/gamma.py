@@ -1,4 +1,5 @@
 import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -7,15 +8,18 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import gammaln
 
+from jaxdist.bijectors.roots import root_between
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Expansion, Leaves
 from jaxdist.core.forms import Form
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.continuous.student_t_likelihood import log_peak
 from jaxdist.samplers.gamma import gamma
 from jaxdist.special.derivatives import divide
 from jaxdist.special.elementary import log_or_minus_inf
@@ -61,8 +65,19 @@ class Gamma(ExponentialFamily):
     def _mean(self) -> Array:
         return self.concentration / self.rate
 
+    _typical_value = _mean
+
     def _stddev(self) -> Array:
         return jnp.sqrt(self.concentration) / self.rate
+
+    def _shape_moment(self, order: int) -> Array:
+        return 2 * lax.rsqrt(self.concentration) if order == 3 else 6 / self.concentration
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        a = self.concentration
+        y = gamma_quantile(a, *((1 - q, q) if is_upper else (q, 1 - q)))
+        log_share = log_gamma_tails(a + 1, y)[is_upper] - jnp.log(q)
+        return self._mean() * jnp.exp(log_share)
 
     def _mode(self) -> Array:
         return jnp.maximum(self.concentration - 1, 0) / self.rate
@@ -119,6 +134,17 @@ class Gamma(ExponentialFamily):
         a = lax.fori_loop(0, 2, lambda _, a: a * log_minus_digamma(a) / gap, rough, unroll=True)
         a = fixed.get("concentration", a)
         return {"concentration": a, "rate": a / data.mean}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        def miss(ratio: Array, variation: Array) -> Array:
+            return math.sqrt(2) * variation * jnp.exp(log_peak(variation**2 / 2)) - ratio
+
+        # The L-moments' ratio is at most the coefficient of variation over sqrt(pi).
+        ratio = moments.spread / moments.mean
+        variation = root_between(miss, ratio, ratio, jnp.full_like(ratio, 1e6))
+        a = jnp.where(ratio > 0, variation**-2, jnp.nan)
+        return {"concentration": a, "rate": a / moments.mean}
 
     @classmethod
     def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:

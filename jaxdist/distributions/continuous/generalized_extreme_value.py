@@ -1,9 +1,12 @@
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdist.core import constraints
+from jaxdist.bijectors.roots import root_between
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.distributions.continuous.extreme_value import ExtremeValue, warp
 from jaxdist.distributions.continuous.student_t_likelihood import robust_start
@@ -25,10 +28,6 @@ class GeneralizedExtremeValue(ExtremeValue):
     2.0
     """
 
-    @property
-    def support(self) -> constraints.Constraint:  # type: ignore[override]
-        return constraints.Interval(self._end(-1), self._end(1))
-
     def _standard_log_prob(self, z: Array) -> Array:
         y = self._unwarp(z)
         return -(1 + self.concentration) * y - saturating_exp(-y)
@@ -48,6 +47,12 @@ class GeneralizedExtremeValue(ExtremeValue):
         c = jnp.where(self.concentration < 0.5, self.concentration, 0.0)
         stddev = self.scale * jnp.exp(-c * log_gamma_slope(-c)) * power_spread(-c)
         return jnp.where(self.concentration < 0.5, stddev, jnp.inf)
+
+    def _tail_index(self) -> Array:
+        return jnp.maximum(self.concentration, 0)
+
+    def _log_power_mean(self, t: Array) -> Array:
+        return -t * log_gamma_slope(-t)
 
     def _mode(self) -> Array:
         c = jnp.where(self.concentration > -1, self.concentration, 0.0)
@@ -74,3 +79,14 @@ class GeneralizedExtremeValue(ExtremeValue):
             reach = scale * warp(-jnp.log(log_count), c), scale * warp(log_count, c)
             loc = jnp.where(c < 0, loc + above - reach[1], loc - below - reach[0])
         return {"loc": loc, "scale": scale, "concentration": c}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        def miss(skewness: Array, c: Array) -> Array:
+            return 2 * warp(math.log(3), c) / warp(math.log(2), c) - 3 - skewness
+
+        ones = jnp.ones_like(moments.mean)
+        c = root_between(miss, moments.skewness, -64 * ones, ones)
+        slope = -log_gamma_slope(-c)
+        scale = moments.spread * jnp.exp(-c * slope) / warp(math.log(2), c)
+        return {"loc": moments.mean - scale * warp(slope, c), "scale": scale, "concentration": c}

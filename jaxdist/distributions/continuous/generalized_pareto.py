@@ -6,8 +6,10 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
-from jaxdist.distributions.continuous.extreme_value import ExtremeValue
+from jaxdist.core.shape_moments import if_it_exists
+from jaxdist.distributions.continuous.extreme_value import ExtremeValue, warp
 from jaxdist.distributions.continuous.student_t_likelihood import robust_start
 from jaxdist.special.elementary import log1mexp, minus_log
 
@@ -51,6 +53,24 @@ class GeneralizedPareto(ExtremeValue):
         stddev = self.scale / (1 - c) * lax.rsqrt(1 - 2 * c)
         return jnp.where(self.concentration < 0.5, stddev, jnp.inf)
 
+    def _tail_index(self) -> Array:
+        return jnp.maximum(self.concentration, 0)
+
+    def _shape_moment(self, order: int) -> Array:
+        c = jnp.where(self.concentration * order < 1, self.concentration, 0.0)
+        if order == 3:
+            value = 2 * (1 + c) * jnp.sqrt(1 - 2 * c) / (1 - 3 * c)
+        else:
+            value = 3 * (1 - 2 * c) * (2 * c * c + c + 3) / ((1 - 3 * c) * (1 - 4 * c)) - 3
+        return if_it_exists(self._tail_index(), order, lambda _: value)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        if not is_upper:
+            return super()._shortfall(q, is_upper)
+        c = jnp.where(self.concentration < 1, self.concentration, 0.0)
+        mean = self.loc + self.scale * (1 + warp(minus_log(q, 1 - q), c)) / (1 - c)
+        return jnp.where(self.concentration < 1, mean, jnp.inf)
+
     def _mode(self) -> Array:
         flat_or_end = jnp.where(self.concentration == -1, jnp.nan, self._end(1))
         return jnp.where(self.concentration > -1, self.loc, flat_or_end)
@@ -75,3 +95,13 @@ class GeneralizedPareto(ExtremeValue):
         c = jnp.clip(1.5 * jnp.log(largest / (scale * log_count)) / log_count, 0, 3)
         c = fixed.get("concentration", c)
         return {"scale": jnp.maximum(scale, -1.1 * c * largest), "concentration": c}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments, loc: Array | None = None) -> Leaves:
+        if loc is None:
+            c = (3 * moments.skewness - 1) / (1 + moments.skewness)
+            excess = (2 - c) * moments.spread
+        else:
+            excess = moments.mean - loc
+            c = 2 - excess / moments.spread
+        return {"loc": moments.mean - excess, "scale": (1 - c) * excess, "concentration": c}

@@ -5,7 +5,9 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
+from jaxdist.core.shape_moments import constants
 from jaxdist.distributions.continuous.location_scale import LocationScale, centre_and_deviation
 from jaxdist.special.elementary import log_tails_from_log_hazard, minus_log, saturating_exp
 
@@ -35,6 +37,8 @@ class Gumbel(LocationScale):
     def _stddev(self) -> Array:
         return math.pi / math.sqrt(6) * self.scale
 
+    _shape_moment = constants(1.1395470994046486, 2.4)  # 12 sqrt(6) zeta(3) / pi**3
+
     def _entropy(self) -> Array:
         return jnp.log(self.scale) + (np.euler_gamma + 1)
 
@@ -47,3 +51,8 @@ class Gumbel(LocationScale):
         scale = fixed.get("scale", jnp.maximum(deviation, floor))
         weight = data.mean(jnp.exp((data.spread(least) - data.values) / data.spread(scale)))
         return {"loc": least - scale * jnp.log(weight), "scale": scale}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        scale = moments.spread / math.log(2)
+        return {"loc": moments.mean - np.euler_gamma * scale, "scale": scale}

@@ -10,6 +10,7 @@ from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import constants
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.continuous.normal import Normal
 from jaxdist.special.derivatives import divide
@@ -52,6 +53,10 @@ class HalfNormal(ExponentialFamily):
 
     def _stddev(self) -> Array:
         return math.sqrt(1 - 2 / math.pi) * self.scale
+
+    _shape_moment = constants(
+        math.sqrt(2) * (4 - math.pi) / (math.pi - 2) ** 1.5, 8 * (math.pi - 3) / (math.pi - 2) ** 2
+    )
 
     def _mode(self) -> Array:
         return jnp.zeros_like(self.scale)

@@ -10,6 +10,7 @@ from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import if_it_exists
 from jaxdist.core.statistics import LogMoments
 from jaxdist.distributions.continuous.gamma import Gamma
 from jaxdist.samplers.gamma import gamma
@@ -63,9 +64,23 @@ class InverseGamma(ExponentialFamily):
     def _mean(self) -> Array:
         return self._over(self.concentration - 1)
 
+    def _typical_value(self) -> Array:
+        return self.scale / self.concentration
+
     def _stddev(self) -> Array:
         a = jnp.where(self.concentration > 2, self.concentration, 3.0)
         return jnp.where(self.concentration > 2, self.scale / (a - 1) * lax.rsqrt(a - 2), jnp.inf)
+
+    def _tail_index(self) -> Array:
+        return 1 / self.concentration
+
+    def _shape_moment(self, order: int) -> Array:
+        def formula(c: Array) -> Array:
+            if order == 3:
+                return 4 * jnp.sqrt(c * (1 - 2 * c)) / (1 - 3 * c)
+            return c * (30 - 66 * c) / ((1 - 3 * c) * (1 - 4 * c))
+
+        return if_it_exists(self._tail_index(), order, formula)
 
     def _mode(self) -> Array:
         return self.scale / (self.concentration + 1)

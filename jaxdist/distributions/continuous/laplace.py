@@ -5,6 +5,8 @@ from jax import Array, lax
 
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
+from jaxdist.core.shape_moments import constants
+from jaxdist.core.shortfall import sign_of
 from jaxdist.distributions.continuous.location_scale import LocationScale, centre_and_deviation
 from jaxdist.special.bisection import first_float
 from jaxdist.special.elementary import fold, unfold
@@ -37,6 +39,13 @@ class Laplace(LocationScale):
 
     def _stddev(self) -> Array:
         return math.sqrt(2) * self.scale
+
+    _shape_moment = constants(0.0, 3.0)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        tail = jnp.where(q <= 0.5, q, 1 - q)
+        distance = (1 - jnp.log(2 * tail)) * jnp.where(q <= 0.5, 1, tail / jnp.maximum(q, 0.25))
+        return self.loc + sign_of(is_upper) * self.scale * distance
 
     def _entropy(self) -> Array:
         return jnp.log(self.scale) + (1 + math.log(2))

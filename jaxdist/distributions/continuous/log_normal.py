@@ -1,17 +1,25 @@
+import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.scipy.special import erf
 
+from jaxdist.bijectors.roots import root_between
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shortfall import sign_of
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.continuous.normal import Normal
-from jaxdist.special.elementary import expm1_ratio, saturating_exp
+from jaxdist.special.elementary import expm1_ratio, is_double, saturating_exp
+from jaxdist.special.gauss_legendre import gauss_legendre
+from jaxdist.special.gaussian import log_normal_tails, normal_quantile
 from jaxdist.special.saddle_point import log_ratio
 
 
@@ -54,6 +62,15 @@ class LogNormal(ExponentialFamily):
         square = self.scale**2
         return jnp.exp(self.loc + square) * self.scale * jnp.sqrt(expm1_ratio(-square))
 
+    def _shape_moment(self, order: int) -> Array:
+        e = jnp.expm1(self.scale**2)
+        return (e + 3) * jnp.sqrt(e) if order == 3 else e * (16 + e * (15 + e * (6 + e)))
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        z = normal_quantile(q, 1 - q)
+        log_share = log_normal_tails(z + sign_of(is_upper) * self.scale)[0] - log_normal_tails(z)[0]
+        return saturating_exp(self.loc + self.scale**2 / 2 + log_share)
+
     def _mode(self) -> Array:
         return jnp.exp(self.loc - self.scale**2)
 
@@ -82,3 +99,21 @@ class LogNormal(ExponentialFamily):
     @classmethod
     def _closed_form(cls, data: Moments, fixed: Leaves) -> Leaves:
         return Normal._closed_form(data, fixed)
+
+    @classmethod
+    def _shifted_from_l_moments(cls, moments: LMoments) -> Leaves:
+        def miss(skewness: Array, scale: Array) -> Array:
+            rule = np.array(gauss_legendre(32 if is_double(scale) else 16), scale.dtype).T
+            nodes, weights = (column[:, None] for column in rule)
+            x = nodes * scale[None] / 2
+            mean = (weights * erf(x / math.sqrt(3)) * jnp.exp(-x * x)).sum(0)
+            return 3 / math.sqrt(math.pi) * mean * scale / erf(scale / 2) - skewness
+
+        skewness = jnp.where(moments.skewness > 0, moments.skewness, 0.5)
+        scale = root_between(miss, skewness, skewness, jnp.full_like(skewness, 12))
+        excess = jnp.where(moments.skewness > 0, moments.spread / erf(scale / 2), jnp.nan)
+        return {
+            "loc": jnp.log(excess) - scale**2 / 2,
+            "scale": scale,
+            "shift": moments.mean - excess,
+        }

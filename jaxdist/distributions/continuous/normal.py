@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import jax
@@ -8,12 +9,15 @@ from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import constants
+from jaxdist.core.shortfall import sign_of
 from jaxdist.core.statistics import Moments
 from jaxdist.special.derivatives import divide
-from jaxdist.special.elementary import HALF_LOG_TWO_PI
-from jaxdist.special.gaussian import log_normal_tails, normal_quantile
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, fold
+from jaxdist.special.gaussian import log_mills_ratio, log_normal_tails, normal_quantile
 
 
 class Normal(ExponentialFamily):
@@ -53,6 +57,17 @@ class Normal(ExponentialFamily):
     def _stddev(self) -> Array:
         return self.scale
 
+    _shape_moment = constants(0.0, 0.0)
+
+    def _normal_score(self, x: Array) -> Array:
+        return divide(x - self.loc, self.scale)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        # The density over the smaller tail, since the rounding of z would show in either alone.
+        hazard = jnp.exp(-log_mills_ratio(fold(normal_quantile(q, 1 - q))))
+        rest = jnp.where(q <= 0.5, 1, (1 - q) / jnp.maximum(q, 0.25))
+        return self.loc + sign_of(is_upper) * self.scale * hazard * rest
+
     def _mode(self) -> Array:
         return self.loc
 
@@ -85,3 +100,7 @@ class Normal(ExponentialFamily):
     def _closed_form(cls, data: Moments, fixed: Leaves) -> Leaves:
         bias = data.offset_from(fixed["loc"]) if "loc" in fixed else 0.0
         return {"loc": data.mean, "scale": jnp.hypot(data.stddev, bias)}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        return {"loc": moments.mean, "scale": math.sqrt(math.pi) * moments.spread}

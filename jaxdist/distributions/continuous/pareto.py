@@ -9,6 +9,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.distributions.continuous.generalized_pareto import GeneralizedPareto
 from jaxdist.special.elementary import log1mexp, minus_log, saturating_exp
 from jaxdist.special.saddle_point import log_ratio
 
@@ -56,6 +57,16 @@ class Pareto(Distribution):
         a = jnp.where(self.concentration > 2, self.concentration, 3.0)
         stddev = self.scale / (a - 1) * jnp.sqrt(a / (a - 2))
         return jnp.where(self.concentration > 2, stddev, jnp.inf)
+
+    def _as_generalized(self) -> GeneralizedPareto:
+        c = 1 / self.concentration
+        return GeneralizedPareto._from_leaves(loc=self.scale, scale=self.scale * c, concentration=c)
+
+    def _shape_moment(self, order: int) -> Array:
+        return self._as_generalized()._shape_moment(order)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return self._as_generalized()._shortfall(q, is_upper)
 
     def _mode(self) -> Array:
         return self.scale

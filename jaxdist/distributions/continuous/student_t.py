@@ -12,6 +12,8 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import if_it_exists
+from jaxdist.core.shortfall import sign_of
 from jaxdist.distributions.continuous import student_t_likelihood as likelihood
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special.beta_quantile import beta_quantile_logit
@@ -29,7 +31,7 @@ from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.stirling import log_minus_digamma
 
 
-def _central_mass(z: Array, tau: Array) -> Array:
+def central_mass(z: Array, tau: Array) -> Array:
     """`P(0 < T < z)` for small `z`, by integrating the density's binomial series."""
     term, total = z, z
     for k in range(1, 9 if is_double(z) else 4):
@@ -96,7 +98,7 @@ class StudentT(Distribution):
         z, df = divide(x - self.loc, self.scale), self._finite_df
         # The beta form is in z**2, so it has no derivative at the centre. The series has.
         near = abs(z) * jnp.sqrt(1 + 1 / df) < 0.1
-        central = _central_mass(jnp.where(near, z, 0.0), 1 / df)
+        central = central_mass(jnp.where(near, z, 0.0), 1 / df)
         u = divide(jnp.where(near, 1.0, abs(z)), jnp.sqrt(df))
         square = jnp.where(u > 1, divide(jnp.ones_like(u), jnp.where(u > 1, u, 1.0)), u) ** 2
         large, small = 1 / (1 + square), square / (1 + square)
@@ -124,6 +126,21 @@ class StudentT(Distribution):
         df = jnp.where(self.df > 2, self._finite_df, 3.0)
         undefined = jnp.where(self.df > 1, jnp.inf, jnp.nan)
         return jnp.where(self.df > 2, self.scale * jnp.sqrt(1 + 2 / (df - 2)), undefined)
+
+    def _shape_moment(self, order: int) -> Array:
+        tau = 1 / self.df
+        if order == 3:
+            return jnp.where(self.df > 3, jnp.zeros_like(tau), jnp.nan)
+        return if_it_exists(tau, order, lambda tau: 6 * tau / (1 - 4 * tau))
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        df = jnp.where(self.df > 1, self._finite_df, 2.0)
+        standard = StudentT._from_leaves(df=df, loc=jnp.zeros_like(df), scale=jnp.ones_like(df))
+        z = standard._quantile(q, 1 - q)
+        growth = 2 * jnp.log(jnp.hypot(1.0, z * jax.lax.rsqrt(df)))
+        distance = jnp.exp(standard._log_prob(z) + growth - jnp.log(q)) * (df / (df - 1))
+        distance = jnp.where(self.df > 1, self.scale * distance, jnp.inf)
+        return self.loc + sign_of(is_upper) * distance
 
     def _mode(self) -> Array:
         return self.loc

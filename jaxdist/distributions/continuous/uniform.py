@@ -10,6 +10,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import constants
 from jaxdist.special.elementary import complementary_logs
 from jaxdist.special.saddle_point import log_ratio
 
@@ -54,6 +55,11 @@ class Uniform(Distribution):
 
     def _stddev(self) -> Array:
         return (self.high - self.low) / math.sqrt(12)
+
+    _shape_moment = constants(0.0, -1.2)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return self._guarded_quantile(q / 2, is_upper)
 
     def _mode(self) -> Array:
         return jnp.full_like(self.low, jnp.nan)

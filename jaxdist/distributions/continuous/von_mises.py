@@ -124,6 +124,9 @@ class VonMises(ExponentialFamily):
 
     _mode = _mean
 
+    def _linear_mean(self) -> Array:
+        return self.expect(lambda x: x)
+
     def _entropy(self) -> Array:
         return self.concentration * self._variance() - self._log_peak()
 

@@ -11,16 +11,21 @@ from jaxdist.core.coordinates import Coordinate, Shift, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Expansion, Leaves
 from jaxdist.core.forms import Form, held_as_log
+from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.shape_moments import by_expectation, of_power
+from jaxdist.distributions.continuous.generalized_extreme_value import GeneralizedExtremeValue
 from jaxdist.special.elementary import (
+    log1p,
     log_tails_from_log_hazard,
     minus_log,
     saturating_exp,
     times_log,
 )
+from jaxdist.special.incomplete_gamma import log_gamma_tails
 from jaxdist.special.saddle_point import log_ratio
-from jaxdist.special.stirling import power_spread
+from jaxdist.special.stirling import log_gamma_slope, power_spread
 
 
 class Weibull(Distribution):
@@ -63,6 +68,26 @@ class Weibull(Distribution):
     def _stddev(self) -> Array:
         return self._mean() * power_spread(1 / self.concentration) / self.concentration
 
+    def _shape_moment(self, order: int) -> Array:
+        is_wide = self.concentration < 1
+        t, k = 1 / jnp.where(is_wide, self.concentration, 1), jnp.maximum(self.concentration, 0.5)
+        # Its mirror image has the same shape, and no origin to round a narrow law's nodes.
+        ones = jnp.ones_like(k)
+        mirrored = GeneralizedExtremeValue._from_leaves(loc=ones, scale=ones, concentration=-1 / k)
+        narrow = (-1) ** order * by_expectation(mirrored, order)
+        return jnp.where(is_wide, of_power(lambda n: gammaln(1 + n * t), order), narrow)
+
+    def _log_hazard(self, x: Array) -> Array:
+        k, log_z = self.concentration, log_ratio(jnp.where(x < 0, self.scale, x), self.scale)
+        log_hazard = (jnp.log(k) - jnp.log(self.scale)) + times_log(k - 1, log_z)
+        return jnp.where(x < 0, -jnp.inf, log_hazard)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        hazard = minus_log(q, 1 - q) if is_upper else minus_log(1 - q, q)
+        power = 1 + 1 / self.concentration
+        log_share = log_gamma_tails(power, hazard)[is_upper] - jnp.log(q)
+        return self.scale * jnp.exp(gammaln(power) + log_share)
+
     def _mode(self) -> Array:
         rises = self.concentration > 1
         hazard = jnp.where(rises, (self.concentration - 1) / self.concentration, 1.0)
@@ -103,6 +128,22 @@ class Weibull(Distribution):
         # In two halves, since the ratio of the largest value to the scale can overflow.
         half = jnp.exp(log_mean_hazard / (2 * k))
         return {"scale": largest * half * half, "concentration": k}
+
+    @classmethod
+    def _from_l_moments(cls, moments: LMoments) -> Leaves:
+        t = -log1p(-moments.spread / moments.mean) / math.log(2)
+        return {"scale": moments.mean * jnp.exp(-t * log_gamma_slope(t)), "concentration": 1 / t}
+
+    @classmethod
+    def _shifted_from_l_moments(cls, moments: LMoments) -> Leaves:
+        mirrored = LMoments(-moments.mean, moments.spread, -moments.skewness)
+        own = GeneralizedExtremeValue._from_l_moments(mirrored)
+        k = -1 / own["concentration"]
+        return {
+            "scale": own["scale"] * k,
+            "concentration": k,
+            "shift": -own["loc"] - own["scale"] * k,
+        }
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:

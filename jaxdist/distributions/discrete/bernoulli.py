@@ -51,6 +51,10 @@ class Bernoulli(BinaryTrials):
         odds = binary_odds(self)
         return odds.p * odds.q
 
+    def _shape_moment(self, order: int) -> Array:
+        p, q, *_ = binary_odds(self)
+        return (q - p) / self._stddev() if order == 3 else (1 - 6 * p * q) / self._variance()
+
     def _mode(self) -> Array:
         return (self.logits > 0).astype(self._dtype)
 

@@ -68,6 +68,10 @@ class Binomial(BinaryTrials):
         odds = binary_odds(self)
         return self.total_count * odds.p * odds.q
 
+    def _shape_moment(self, order: int) -> Array:
+        p, q, *_ = binary_odds(self)
+        return (q - p) / self._stddev() if order == 3 else (1 - 6 * p * q) / self._variance()
+
     def _mode(self) -> Array:
         return jnp.minimum(jnp.floor((self.total_count + 1) * self.probs), self.total_count)
 

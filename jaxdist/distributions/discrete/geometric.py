@@ -56,6 +56,14 @@ class Geometric(ExponentialFamily):
     def _variance(self) -> Array:
         return self._mean() / self.probs
 
+    def _shape_moment(self, order: int) -> Array:
+        odds = binary_odds(self)
+        return (1 + odds.q) / jnp.sqrt(odds.q) if order == 3 else 6 + odds.p**2 / odds.q
+
+    def _log_hazard(self, x: Array) -> Array:
+        elsewhere = jnp.where(jnp.isnan(x), x, -jnp.inf)
+        return jnp.where(self.support.contains(x), binary_odds(self).log_p, elsewhere)
+
     def _mode(self) -> Array:
         return jnp.zeros_like(self.probs)
 

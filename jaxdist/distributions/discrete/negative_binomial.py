@@ -77,6 +77,11 @@ class NegativeBinomial(Distribution):
     def _variance(self) -> Array:
         return self._mean() * (1 + self._odds_ratio())
 
+    def _shape_moment(self, order: int) -> Array:
+        if order == 3:
+            return (1 + 2 * self._odds_ratio()) / self._stddev()
+        return 6 / self.total_count + 1 / self._variance()
+
     def _mode(self) -> Array:
         return jnp.floor(jnp.maximum(self.total_count - 1, 0) * self._odds_ratio())
 

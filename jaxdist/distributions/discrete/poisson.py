@@ -71,6 +71,9 @@ class Poisson(ExponentialFamily):
 
     _variance = _mean
 
+    def _shape_moment(self, order: int) -> Array:
+        return self.rate ** (1 - order / 2)
+
     def _mode(self) -> Array:
         return jnp.floor(self.rate)
 

@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core import constraints
+from jaxdist.core import constraints, hazards, shortfall
 from jaxdist.core.arrays import Shape, nan_unless, with_trailing
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.methods import summary
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.discrete.categorical import Categorical, pick
+from jaxdist.special import linalg
 from jaxdist.special.elementary import log_or_minus_inf
 
 
@@ -136,6 +137,16 @@ class ValueTable(Distribution):
 
     def _variance(self) -> Array:
         return (self.probs * self._deviations()[1] ** 2).sum(-1)
+
+    def _log_hazard(self, x: Array) -> Array:
+        return hazards.of_mass(self, x)
+
+    def _shortfall(self, q: Array, is_upper: bool) -> Array:
+        return shortfall.by_excess(self, q, is_upper)
+
+    def _excess(self, x: Array, is_upper: bool) -> Array:
+        beyond = shortfall.sign_of(is_upper) * (self.values - x[..., None])
+        return linalg.dot(self.probs, jnp.maximum(beyond, 0))
 
     def _mode(self) -> Array:
         return pick(self.values, self.probs.argmax(-1))

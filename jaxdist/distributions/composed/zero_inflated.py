@@ -1,0 +1,48 @@
+"""The two laws with a gate at zero."""
+
+from typing import Self
+
+from jaxdist.core.distribution import Distribution
+from jaxdist.distributions.composed.flat import family_of
+from jaxdist.distributions.composed.gated import Gated
+from jaxdist.distributions.composed.gated_fitting import gated_family
+
+
+class _WithFamilies(Gated):
+    _flattened = classmethod(gated_family)
+
+    @classmethod
+    def of(cls, base: type[Distribution]) -> type[Self]:
+        """The family to fit, whose parameters are those of `base`, and `gate`."""
+        return family_of(cls, base)
+
+
+class ZeroInflated(_WithFamilies):
+    """Zero with probability `gate`, and else a draw of the scalar law `base`. For counts,
+
+        p(x) = gate * (x == 0) + (1 - gate) * base.prob(x)
+
+    A continuous base gives a point mass at zero, where `prob` is `gate`, and a density elsewhere.
+    Draws differentiate in the base's parameters only.
+
+    >>> import jaxdist as jd
+    >>> float(ZeroInflated(jd.Gamma(2.0, 1.0), 0.25).cdf(0.0))
+    0.25
+    """
+
+    _drops_zero = False
+
+
+class Hurdle(_WithFamilies):
+    """Zero with probability `gate`, and else a draw of `base` that is not zero. For counts,
+
+        p(x) = gate if x == 0 else (1 - gate) * base.prob(x) / (1 - base.prob(0))
+
+    With a continuous base it is the same as `ZeroInflated`.
+
+    >>> import jaxdist as jd
+    >>> float(Hurdle(jd.Poisson(3.0), 0.25).prob(0))
+    0.25
+    """
+
+    _drops_zero = True

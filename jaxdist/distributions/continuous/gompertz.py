@@ -1,0 +1,110 @@
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdist.core import constraints
+from jaxdist.core.charts import Chart, DerivedChart
+from jaxdist.core.coordinates import Stretch, TailWeight
+from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
+from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import Moments
+from jaxdist.special.derivatives import divide
+from jaxdist.special.elementary import expm1_ratio, log1mexp, log1p, minus_log, saturating_exp
+from jaxdist.special.saddle_point import log_ratio
+
+
+class Gompertz(Distribution):
+    """The law on `x >= 0` whose hazard grows exponentially, with density
+
+        hazard = concentration * rate * exp(rate * x)
+        p(x) = hazard * exp(-concentration * (exp(rate * x) - 1))
+
+    >>> round(float(Gompertz(0.5, 2.0).hazard(0.0)), 4)
+    1.0
+    """
+
+    concentration: Array = parameter(constraints.positive)
+    rate: Array = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def __init__(self, concentration: Any, rate: Any) -> None:
+        super().__init__(concentration, rate)
+
+    def _total_hazard(self, x: Array) -> Array:
+        age = self.rate * x
+        # A tiny concentration brings a large growth back into range.
+        late = saturating_exp(jnp.log(self.concentration) + age)
+        return jnp.where(age < 40, self.concentration * jnp.expm1(jnp.minimum(age, 41)), late)
+
+    def _log_hazard(self, x: Array) -> Array:
+        return jnp.where(
+            x < 0, -jnp.inf, jnp.log(self.concentration) + jnp.log(self.rate) + self.rate * x
+        )
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._log_hazard(x) - self._total_hazard(x)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        total = self._total_hazard(x)
+        age = self.rate * x
+        underflows = total < 1e-18
+        log_total = self._log_hazard(x) + jnp.log(x) + jnp.log(expm1_ratio(-age))
+        return jnp.where(
+            underflows, log_total, log1mexp(-jnp.where(underflows, 1.0, total))
+        ), -total
+
+    def _quantile(self, lower: Array, upper: Array) -> Array:
+        log_growth = log_ratio(minus_log(upper, lower), self.concentration)
+        return divide(jax.nn.softplus(log_growth), self.rate)
+
+    def _mode(self) -> Array:
+        return jnp.maximum(-jnp.log(self.concentration), 0) / self.rate
+
+    def _entropy(self) -> Array:
+        return 1 - self._log_hazard(self._mean())
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        """The spread is Gumbel's at a small concentration, and exponential at a large one."""
+        moments, largest = Moments.of(data), data.maximum(data.values)
+        rate = 1.28 / moments.stddev * jnp.maximum(1 - moments.stddev / moments.mean, 0.1)
+        # At the maximum no value's total hazard exceeds the count.
+        limit = (2 + jnp.log1p(data.num_rows())) / (largest - moments.mean)
+        rate = jnp.where(moments.stddev > 0, jnp.fmin(jnp.fmin(rate, limit), 80 / largest), jnp.inf)
+        if "concentration" in fixed:
+            ages = (log1p(total / fixed["concentration"]) for total in (0.7, 2 * data.num_rows()))
+            return {"rate": jnp.minimum(next(ages) / moments.mean, next(ages) / largest)}
+        rate = fixed.get("rate", rate)
+        share = jnp.maximum(data.mean(data.is_exact.astype(rate.dtype)), 1 / data.count())
+        total = data.mean(jnp.expm1(data.spread(rate) * data.values))
+        return {"concentration": share / total, "rate": rate}
+
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        """The total hazard at the start's median, and a flatness whose limit is exponential."""
+        if len(free) < 2:
+            return super()._chart(start, free)
+        median = log1p(math.log(2) / start["concentration"]) / start["rate"]
+
+        def to_parameters(total: Array, flatness: Array) -> Leaves:
+            return {
+                "concentration": total / jnp.expm1(1 / flatness),
+                "rate": 1 / (flatness * median),
+            }
+
+        def from_parameters(concentration: Array, rate: Array) -> Leaves:
+            return {
+                "total": concentration * jnp.expm1(rate * median),
+                "flatness": 1 / (rate * median),
+            }
+
+        own = from_parameters(start["concentration"], start["rate"])
+        coordinates = {"total": Stretch(own["total"]), "flatness": TailWeight(own["flatness"])}
+        return DerivedChart(
+            coordinates, to_parameters=to_parameters, from_parameters=from_parameters
+        )

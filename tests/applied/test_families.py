@@ -1,0 +1,103 @@
+"""Removable points, modes, and the laws that the battery cannot hold."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import jaxdist as jd
+from tests.battery.rows import applied
+
+X, LEVELS = np.array([0.02, 0.7, 1.0, 6.0], np.float32), np.array([1e-20, 0.3, 0.5], np.float32)
+LIMITS = {
+    "PearsonIII": (lambda t: jd.PearsonIII(1.0, 0.5, t), stats.norm(1, 0.5)),
+    "GeneralizedGamma": (lambda t: jd.GeneralizedGamma(0.0, 0.5, t), stats.lognorm(0.5)),
+    "GeneralizedLogistic": (lambda t: jd.GeneralizedLogistic(1.0, 0.5, t), stats.logistic(1, 0.5)),
+    "SkewNormal": (lambda t: jd.SkewNormal(1.0, 0.5, t), stats.norm(1, 0.5)),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_values_and_slopes_are_smooth_through_a_shape_of_zero(name):
+    build, limit = LIMITS[name]
+
+    def values(t):
+        law = build(t[:, None])
+        return jnp.concatenate([law.log_prob(X), law.log_cdf(X), law.log_sf(X), law.isf(LEVELS)], 1)
+
+    shapes = np.array([0, 1e-30, -1e-9, -1e-3, 1e-3], np.float32)
+    got, slopes = jax.jit(lambda t: jax.jvp(values, (t,), (jnp.ones_like(t),)))(shapes)
+    x = X.astype(float)
+    want = np.r_[limit.logpdf(x), limit.logcdf(x), limit.logsf(x), limit.isf(LEVELS.astype(float))]
+    np.testing.assert_allclose(got[:3], [want] * 3, rtol=3e-5)
+    np.testing.assert_allclose(slopes[:3], [(got[4] - got[3]) / 2e-3] * 3, rtol=0.01, atol=2e-3)
+
+
+def test_pearson_draws_on_both_sides_of_the_series_follow_one_law():
+    skews = np.array([0.0, 0.079, 0.081, -5.0])
+    draws = jd.PearsonIII(0.0, 1.0, skews).sample(jax.random.key(0), 100_000)
+    for skew, x in zip(skews[:3], np.asarray(draws, float).T, strict=False):
+        assert abs(stats.skew(x) - skew) < 0.03
+        assert stats.kstest(x, stats.pearson3(skew).cdf).pvalue > 1e-3
+    assert draws[:, 3].max() < 0.4
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in applied.ROWS if not row.law(np.float32).event_shape], ids=str
+)
+def test_no_point_is_more_probable_than_the_mode(row):
+    modes = np.asarray(row.law(np.float32).mode(), float)
+    for mode, oracle in zip(modes, row.oracles(np.float32), strict=True):
+        log_prob = np.vectorize(getattr(oracle, "logpmf", None) or oracle.logpdf)
+        others = oracle.ppf(np.linspace(0.01, 0.99, 50))
+        assert log_prob(mode) >= log_prob(others).max() - 1e-6
+
+
+def test_relaxed_classes():
+    law = jd.RelaxedOneHotCategorical(0.75, probs=[0.2, 0.3, 0.5])
+    draws = law.sample(jax.random.key(0), 4000)
+    counts = np.bincount(draws.argmax(1))
+    assert stats.chisquare(counts, [800, 1200, 2000]).pvalue > 1e-3
+    # The log odds of two classes are logistic.
+    odds = np.log(np.asarray(draws[:, 0] / draws[:, 2], float))
+    assert stats.kstest(odds, stats.logistic(np.log(0.4) / 0.75, 1 / 0.75).cdf).pvalue > 1e-3
+    # Under a density, the mean of another over it is 1.
+    others = np.exp(
+        stats.dirichlet([2, 2, 2]).logpdf(special.softmax(np.log(np.asarray(draws, float)), 1).T)
+    )
+    np.testing.assert_allclose((others / law.prob(draws)).mean(), 1, atol=0.06)
+    result = jd.fit(jd.RelaxedOneHotCategorical, draws)
+    assert result.converged
+    np.testing.assert_allclose(
+        np.r_[result.params["temperature"], result.params["probs"]],
+        [0.75, 0.2, 0.3, 0.5],
+        atol=0.02,
+    )
+
+
+def test_correlation_factors():
+    concentration = np.array([0.5, 3.0, 1e5])
+    law = jd.LKJCholesky(3, concentration)
+    draws, log_prob = law.sample_and_log_prob(jax.random.key(0), 4000)
+    draws = np.asarray(draws, float)
+    for i, b in enumerate(concentration + 0.5):
+        for r in (draws @ draws.mT)[:, i, [1, 2, 2], [0, 0, 1]].T:
+            assert stats.kstest((1 + r) / 2, stats.beta(b, b).cdf).pvalue > 1e-4
+    np.testing.assert_allclose(-log_prob.mean(0), law.entropy(), atol=0.08)
+    np.testing.assert_allclose(draws.mean(0), law.mean(), atol=0.035)
+    np.testing.assert_allclose(draws.var(0), law.variance(), rtol=0.2, atol=1e-9)
+    # In two dimensions the one free entry is a correlation.
+    pair = jd.LKJCholesky(2, concentration).log_prob([[1, 0], [2**-9, (1 - 2**-18) ** 0.5]])
+    want = stats.beta(concentration, concentration, -1, 2).logpdf(2**-9)
+    np.testing.assert_allclose(pair, want, rtol=1e-5)
+    assert (law.log_prob(2 * np.eye(3)) == -np.inf).all()
+
+
+def test_a_strong_factor_does_not_swamp_the_noise():
+    factor, x = np.array([[300.0], [400.0]]), np.array([600.5, 799.5])
+    law = jd.LowRankMultivariateNormal([0.0, 0.0], factor, [0.25, 0.25])
+    want = stats.multivariate_normal(cov=factor @ factor.T + np.eye(2) / 4).logpdf(x)
+    np.testing.assert_allclose(law.log_prob(x), want, rtol=1e-4)
+    with pytest.raises(ValueError, match="agree on the dimension"):
+        law.replace(cov_factor=factor.T)
