@@ -82,18 +82,18 @@ def generalized_logistic(z, c):
     return -(1 + c) * y + 2 * special.log_expit(y) if abs(c) < 1 else np.full_like(z, -np.inf)
 
 
-def shifted(base):
-    """The last coordinate is the shift."""
-
-    def starts(x):
-        shifts = x.min() - np.median(x - x.min() + np.ptp(x) / 100) * np.array([0.05, 1])
-        return [[*base.starts(x - shift)[0], shift] for shift in shifts]
-
-    return Likelihood(
-        lambda x, t: base.log_density(x - t[-1], t[:-1]),
-        lambda p: [*base.locate(p), p["shift"]],
-        starts,
+def shifted(log_density, size_and_shape):
+    """A law of `z = (x - shift - size) / (size * shape)`, along which no ridge hides a peak."""
+    law = placed(
+        lambda z, c: log_density(z, c) if c > 0 else np.full_like(z, -np.inf),
+        shape=("shape", float, [0.1, 0.5]),
     )
+
+    def locate(p):
+        size, shape = size_and_shape(p)
+        return [p["shift"] + size, np.log(size * shape), shape]
+
+    return law._replace(locate=locate)
 
 
 def excess(x, t):
@@ -297,5 +297,15 @@ LIKELIHOODS |= {
     "GeneralizedLogistic": placed(
         generalized_logistic, shape=("concentration", float, [-0.2, 0.2])
     ),
-    **{f"Shifted {name}": shifted(LIKELIHOODS[name]) for name in ("LogNormal", "Weibull", "Gamma")},
+    "Shifted LogNormal": shifted(
+        lambda z, c: NORMAL[0](reduced(z, c)) - np.log1p(c * z),
+        lambda p: (np.exp(p["loc"]), p["scale"]),
+    ),
+    "Shifted Weibull": shifted(
+        lambda z, c: extreme_value(-z, -c), lambda p: (p["scale"], 1 / p["concentration"])
+    ),
+    "Shifted Gamma": shifted(
+        lambda z, c: pearson(z, 2 * c),
+        lambda p: (p["concentration"] / p["rate"], p["concentration"] ** -0.5),
+    ),
 }

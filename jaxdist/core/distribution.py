@@ -318,7 +318,7 @@ class Distribution(Fittable):
         method = shortfall.by_excess if self.support.is_discrete else shortfall.by_quantiles
         return method(self, q, is_upper)
 
-    def _excess(self, x: Array, is_upper: bool) -> Array:
+    def _mean_excess(self, x: Array, is_upper: bool) -> Array:
         """The mean of `max(X - x, 0)`, or for the lower tail of `max(x - X, 0)`."""
         is_discrete = self.support.is_discrete
         method = shortfall.excess_of_counts if is_discrete else shortfall.excess_by_shortfall

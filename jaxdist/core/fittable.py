@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints, parameters
+from jaxdist.core.bent import Bent
 from jaxdist.core.charts import Chart
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate, Shift, default_coordinate
@@ -37,6 +38,8 @@ class Fittable(Family):
     _has_categories: ClassVar[bool] = False
     # Whether `loc` and `scale` shift and stretch the law, so that the data can be standardised.
     _is_location_scale: ClassVar[bool] = False
+    # Whether an end of the support is fitted more finely than the parameters hold it.
+    _rounds_its_end: ClassVar[bool] = False
     # The parameters that `_nonsmooth_estimates` gives.
     _nonsmooth: ClassVar[tuple[str, ...]] = ()
     # Those of them that end the support: 1 if they must be above their estimate, -1 if below.
@@ -50,6 +53,8 @@ class Fittable(Family):
     _from_l_moments: ClassVar[Any] = None
     # The same for this law with a `shift`, which it gives too.
     _shifted_from_l_moments: ClassVar[Any] = None
+    # What lets a fit with a shift follow the law all the way to its limit.
+    _bent: ClassVar[Bent | None] = None
 
     @classmethod
     def _event_ndims(cls) -> int:

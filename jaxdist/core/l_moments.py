@@ -1,6 +1,6 @@
 """The unbiased sample L-moments of many data sets (Hosking 1990)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -23,14 +23,12 @@ class LMoments(NamedTuple):
 def _ranks_by_counting(values: Array) -> Array:
     rows = jnp.arange(len(values), dtype=jnp.int32)[:, None]
 
-    def add(row: Any, ranks: Array) -> Array:
-        other = values[row][None]
-        is_after = jnp.where(rows > row.astype(rows.dtype), values >= other, values > other)
-        return ranks + is_after.astype(ranks.dtype)
+    def add(ranks: Array, one: tuple[Array, Array]) -> tuple[Array, None]:
+        row, other = (x[None] for x in one)
+        is_after = jnp.where(rows > row, values >= other, values > other)
+        return ranks + is_after.astype(ranks.dtype), None
 
-    return lax.fori_loop(
-        jnp.int32(0), jnp.int32(len(values)), add, jnp.zeros_like(values), unroll=8
-    )
+    return lax.scan(add, jnp.zeros_like(values), (rows, values), unroll=8)[0]
 
 
 def _ranks_by_sorting(keys: list[Array]) -> Array:

@@ -9,7 +9,7 @@ from jax import Array
 from jaxdist.special.derivatives import divide
 
 
-def constants(skewness: float, kurtosis: float) -> Callable[[Any, int], Array]:
+def constants(skewness: float, kurtosis: float) -> Any:
     """The `_shape_moment` of a family whose members all have one shape."""
     values = {3: skewness, 4: kurtosis}
     return lambda law, order: jnp.full(law.batch_shape, values[order], law._dtype)

@@ -55,7 +55,7 @@ def by_quantiles(law: Any, q: Array, is_upper: bool) -> Array:
 def by_excess(law: Any, q: Array, is_upper: bool) -> Array:
     """The quantile plus the mean excess, which splits an atom (Rockafellar and Uryasev 2002)."""
     x = law._guarded_quantile(q, is_upper)
-    return x + sign_of(is_upper) * law._excess(x, is_upper) / q
+    return x + sign_of(is_upper) * law._mean_excess(x, is_upper) / q
 
 
 def excess_of_counts(law: Any, x: Array, is_upper: bool) -> Array:

@@ -7,15 +7,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core import limits
+from jaxdist.core import constraints, limits
 from jaxdist.core.arrays import nan_unless
+from jaxdist.core.distribution import Distribution
 from jaxdist.core.l_moments import sample_l_moments
+from jaxdist.core.parameters import parameter
 from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.censored import Censored
 from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
 from jaxdist.data.reading import whole_number
-from jaxdist.distributions.continuous.logistic import Logistic
 from jaxdist.fitting.call import Call, read_call
 from jaxdist.models import validity
 from jaxdist.models.blocks import map_blocks
@@ -56,8 +57,11 @@ def l_moments(
     return moments
 
 
-class _AnyNumbers(Logistic):
+class _AnyNumbers(Distribution):
     """Data is read as it would be for a law of all real numbers."""
+
+    loc: Array = parameter(constraints.real)
+    support = constraints.real
 
 
 _AnyNumbers.__name__ = "l_moments"  # The name that messages carry.

@@ -119,7 +119,8 @@ class FamilyModel(Model):
 
     def excludes_data(self, data: Observations, leaves: Leaves) -> Array | bool:
         """Only a location is fitted more finely than it is held, and can carry an end with it."""
-        if not self.is_location_scale or isinstance(self.family.support, Constraint):
+        is_rounded = self.is_location_scale or self.family._rounds_its_end
+        if not is_rounded or isinstance(self.family.support, Constraint):
             return False
         return data.any(data.is_exact & ~self.law(data, leaves).support.contains(data.values))
 

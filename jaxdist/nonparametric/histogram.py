@@ -205,7 +205,7 @@ class Histogram(Estimate):
     def _shortfall(self, q: Array, is_upper: bool) -> Array:
         return shortfall.by_excess(self, q, is_upper)
 
-    def _excess(self, x: Array, is_upper: bool) -> Array:
+    def _mean_excess(self, x: Array, is_upper: bool) -> Array:
         beyond = shortfall.sign_of(is_upper) * (self.edges - x[..., None])
         left, right = (jnp.maximum(x, 0) for x in (beyond[..., :-1], beyond[..., 1:]))
         by_bin = abs(right - left) / jnp.diff(self.edges) * (left + right) / 2

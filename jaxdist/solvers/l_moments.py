@@ -30,6 +30,5 @@ def match(problem: Problem) -> Solution:
     status = decide(is_invalid=is_invalid, is_empty=count == 0, has_no_maximum=~is_solved)
     sound = select(is_solved, leaves, {name: problem.neutral()[name] for name in leaves})
     total = count * problem.mean_log_likelihood(data, sound | problem.fixed)
-    return Solution(
-        *nan_unless(has_estimate(status), (sound, total)), status, jnp.zeros_like(status)
-    )
+    sound, total = nan_unless(has_estimate(status), (sound, total))
+    return Solution(sound, total, status, jnp.zeros_like(status))

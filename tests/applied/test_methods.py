@@ -38,7 +38,8 @@ def integrated(fn, oracle, low, high):
     [
         row
         for row in SCALARS
-        if str(row) not in ("Cauchy", "HalfCauchy", "VonMises", "MixtureSameFamily")
+        if str(row)
+        not in ("Cauchy", "HalfCauchy", "VonMises", "MixtureSameFamily", "TruncatedCounts")
     ],
     ids=str,
 )

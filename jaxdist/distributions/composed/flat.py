@@ -1,7 +1,6 @@
 """A composed law as a family to fit, whose parameters are its base's and one more."""
 
 import copyreg
-import functools
 from typing import Any, ClassVar
 
 from jax import Array
@@ -14,6 +13,8 @@ from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import Parameter
+
+_FAMILIES: dict[tuple[type, type], Any] = {}
 
 
 def check_scalar_base(owner: str, base: Distribution) -> None:
@@ -82,7 +83,6 @@ def make(
     return _Made(name, bases, namespace | passed | described | more)
 
 
-@functools.cache
 def family_of(composed: Any, base: Any) -> Any:
     """Pickles name this function, so it stays here."""
     owner = f"{composed.__name__}.of"
@@ -93,7 +93,9 @@ def family_of(composed: Any, base: Any) -> Any:
         raise ValueError(f"{owner} takes a plain scalar family, but got {base.__name__}.")
     if taken := base._fields.keys() & composed._fields.keys():
         raise ValueError(f"{owner} needs the name {taken.pop()!r}, which {base.__name__} uses.")
-    return composed._flattened(base)
+    if (composed, base) not in _FAMILIES:
+        _FAMILIES[composed, base] = composed._flattened(base)
+    return _FAMILIES[composed, base]
 
 
 def _reduce(cls: Any) -> Any:

@@ -163,11 +163,11 @@ class Gated(Distribution):
     def _shortfall(self, q: Array, is_upper: bool) -> Array:
         return shortfall.by_excess(self, q, is_upper)
 
-    def _excess(self, x: Array, is_upper: bool) -> Array:
+    def _mean_excess(self, x: Array, is_upper: bool) -> Array:
         if self._renormalises:
-            return super()._excess(x, is_upper)
+            return super()._mean_excess(x, is_upper)
         of_zero = jnp.maximum(-sign_of(is_upper) * x, 0)
-        return self.gate * of_zero + self._weighted(self.base._excess(x, is_upper))
+        return self.gate * of_zero + self._weighted(self.base._mean_excess(x, is_upper))
 
     def _mode(self) -> Array:
         mode = self.base._mode()

@@ -178,8 +178,8 @@ class MixtureSameFamily(Distribution):
     def _shortfall(self, q: Array, is_upper: bool) -> Array:
         return shortfall.by_excess(self, q, is_upper)
 
-    def _excess(self, x: Array, is_upper: bool) -> Array:
-        return self._average(self.components._excess(x[..., None], is_upper))
+    def _mean_excess(self, x: Array, is_upper: bool) -> Array:
+        return self._average(self.components._mean_excess(x[..., None], is_upper))
 
     def _expect(self, fn: Callable[[Array], Array]) -> Array:
         """One component at a time, as the mixture's own quantile leaps between them."""

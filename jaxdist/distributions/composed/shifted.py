@@ -1,6 +1,7 @@
 """A scalar law moved along the line."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,9 +14,11 @@ from jaxdist.core.charts import Chart, JoinedChart
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.fittable import Leaves
+from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter, part
+from jaxdist.core.statistics import Moments
+from jaxdist.distributions.composed import bent_shift
 from jaxdist.distributions.composed.flat import Flat, check_scalar_base, family_of, make
 
 
@@ -121,6 +124,8 @@ class Shifted(Distribution):
 
 
 class _Fitted(Flat):
+    _rounds_its_end = True
+
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> Constraint:
         if "shift" not in known:
@@ -139,7 +144,10 @@ class _Fitted(Flat):
         room = data.mean(data.values - data.spread(least))
         # On a log scale, so that a long tail does not push the start far out.
         logs = jnp.log(jnp.maximum((data.values - data.spread(least)) / data.spread(room), 1e-3))
-        shift = fixed.get("shift", least - 0.2 * room * jnp.exp(data.mean(logs)))
+        gap = 0.2 * room * jnp.exp(data.mean(logs))
+        if cls._inner._bent and cls._inner._bent.most < math.inf:  # So that the bend is below that.
+            gap = jnp.maximum(gap, 1.4 * Moments.of(data).stddev - room)
+        shift = fixed.get("shift", least - gap)
         by_row = data.fixed_by_row.get("shift", data.spread(shift))
         return cls._base_start(data.shifted(by_row), fixed) | {"shift": shift}
 
@@ -154,6 +162,8 @@ class _Fitted(Flat):
         """The law's middle stands in for the shift, and stays put while the shape changes."""
         if free == ("shift",):
             return super()._chart(start, free)
+        if cls._inner._bent and len(free) == 3:
+            return bent_shift.chart(cls._inner._bent, start)
         first = cls._inner._chart(cls._of_base(start), tuple(n for n in free if n != "shift"))
         if "shift" not in free:
             return first
@@ -164,3 +174,9 @@ class _Fitted(Flat):
         reach = middle({})
         last = Shift(start["shift"], reach / 4)
         return JoinedChart.of(first, "shift", last, lambda values: middle(values) - reach)
+
+    @classmethod
+    def _expansion(cls, data: Any, start: Leaves, free: tuple[str, ...]) -> Expand | None:
+        if cls._inner._bent and len(free) == 3:
+            return bent_shift.expansion(cls._inner._bent, data, start)
+        return None

@@ -58,12 +58,7 @@ class Warped(LocationScale):
         return jnp.where(is_bounded, end, sign * jnp.inf)
 
     def _unwarp(self, z: Array) -> Array:
-        # A point just inside the support can round to its end.
-        growth = jnp.maximum(self._bend * z, jnp.finfo(z.dtype).epsneg - 1)
-        # Far out, the ratio's derivative would square the growth, and overflow.
-        is_far = growth > 1
-        far = log1p(growth) / jnp.where(is_far, self._bend, 1.0)
-        return jnp.where(is_far, far, z * log1p_ratio(jnp.where(is_far, 0.0, growth)))
+        return unwarp(z, self._bend)
 
     def _warp(self, y: Array) -> Array:
         return warp(y, self._bend)
@@ -111,3 +106,12 @@ class ExtremeValue(Warped):
 
 def warp(y: Array | float, concentration: Array) -> Array:
     return y * expm1_ratio(concentration * y)
+
+
+def unwarp(z: Array, bend: Array) -> Array:
+    # A point just inside the support can round to its end.
+    growth = jnp.maximum(bend * z, jnp.finfo(z.dtype).epsneg - 1)
+    # Far out, the ratio's derivative would square the growth, and overflow.
+    is_far = growth > 1
+    far = log1p(growth) / jnp.where(is_far, bend, 1.0)
+    return jnp.where(is_far, far, z * log1p_ratio(jnp.where(is_far, 0.0, growth)))

@@ -11,6 +11,7 @@ from jax.scipy.special import gammaln
 from jaxdist.bijectors.roots import root_between
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
+from jaxdist.core.bent import Bent
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Expand, Expansion, Leaves
@@ -19,6 +20,7 @@ from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.continuous import log_gamma_variate
 from jaxdist.distributions.continuous.student_t_likelihood import log_peak
 from jaxdist.samplers.gamma import gamma
 from jaxdist.special.derivatives import divide
@@ -44,6 +46,11 @@ class Gamma(ExponentialFamily):
     concentration: Array = parameter(constraints.positive)
     rate: Array = parameter(constraints.positive)
     support = constraints.nonnegative
+    _bent = Bent(
+        log_gamma_variate.log_density,
+        lambda size, bend: {"concentration": bend**-2, "rate": divide(bend**-2, size)},
+        lambda concentration, rate: (concentration / rate, lax.rsqrt(concentration)),
+    )
 
     def __init__(self, concentration: Any, rate: Any = 1.0) -> None:
         super().__init__(concentration, rate)

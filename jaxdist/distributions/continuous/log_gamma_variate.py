@@ -58,6 +58,11 @@ def _log_mass_and_hazard(q: Array, w: Array) -> tuple[Array, Array]:
 _upper_tail = forward_derivatives(_log_mass_and_hazard, 2)
 
 
+def _outer_tail(q: Array, w: Array) -> Tail:
+    log_mass, hazard = _upper_tail(jnp.where(w > 0, q, -q), fold(w))
+    return Tail(log_mass, hazard, w > 0)
+
+
 def _as_gamma(q: Array) -> tuple[Array, Array, Array]:
     """Whether `q` is small, and elsewhere `q` and the concentration."""
     is_small = abs(q) < _SMALL
@@ -74,8 +79,8 @@ def log_tails(q: Array, w: Array) -> tuple[Array, Array]:
         abs(w) > jnp.finfo(w.dtype).max ** 0.49
     )
     is_near = is_small & ~is_void
-    near = (jnp.where(is_near, x, 0.0) for x in (jnp.where(w > 0, q, -q), fold(w)))
-    by_quadrature = unfold(w, jnp.where(is_void, -jnp.inf, _upper_tail(*near)[0]))
+    near = _outer_tail(jnp.where(is_near, q, 0.0), jnp.where(is_near, w, 0.0))
+    by_quadrature = unfold(w, jnp.where(is_void, -jnp.inf, near.log_mass))
     log_growth = large * jnp.where(is_small, 0.0, w)
     tails = log_gamma_tails(a, a * saturating_exp(log_growth), jnp.log(a) + log_growth)
     return select(is_small, by_quadrature, select(large > 0, tails, tails[::-1]))
@@ -96,8 +101,7 @@ def _from_normal(q: Array, z: Array) -> Array:
 
 def _miss(inputs: tuple[Array, Any], w: Array) -> Array:
     q, target = inputs
-    log_mass, hazard = _upper_tail(jnp.where(w > 0, q, -q), fold(w))
-    return target.residual(Tail(log_mass, hazard, w > 0))
+    return target.residual(_outer_tail(q, w))
 
 
 @jax.jit
@@ -108,7 +112,7 @@ def quantile(q: Array, lower: Array, upper: Array) -> Array:
     small, target = lax.stop_gradient(inputs)
 
     def advance(w: Array) -> tuple[Array, Array]:
-        tail = Tail(*_upper_tail(jnp.where(w > 0, small, -small), fold(w)), w > 0)
+        tail = _outer_tail(small, w)
         step, is_last = halley_step(target, tail, -w * expm1_ratio(small * w), abs(w))
         return w + step, is_last
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints
+from jaxdist.core.bent import Bent
 from jaxdist.core.coordinates import Coordinate, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
@@ -12,7 +13,7 @@ from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.generalized_logistic import GeneralizedLogistic
-from jaxdist.distributions.continuous.logistic import Logistic
+from jaxdist.distributions.continuous.logistic import Logistic, log_logistic_density
 from jaxdist.special.elementary import fold, log1p, saturating_exp, times_log
 from jaxdist.special.saddle_point import log_ratio
 
@@ -30,6 +31,11 @@ class LogLogistic(Distribution):
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
     support = constraints.nonnegative
+    _bent = Bent(
+        lambda _, y: log_logistic_density(y),
+        lambda size, bend: {"scale": size, "concentration": 1 / bend},
+        lambda scale, concentration: (scale, 1 / concentration),
+    )
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:
         super().__init__(scale, concentration)

@@ -9,6 +9,7 @@ from jax.scipy.special import erf
 from jaxdist.bijectors.roots import root_between
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
+from jaxdist.core.bent import Bent
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.l_moments import LMoments
@@ -17,7 +18,7 @@ from jaxdist.core.parameters import parameter
 from jaxdist.core.shortfall import sign_of
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.continuous.normal import Normal
-from jaxdist.special.elementary import expm1_ratio, is_double, saturating_exp
+from jaxdist.special.elementary import HALF_LOG_TWO_PI, expm1_ratio, is_double, saturating_exp
 from jaxdist.special.gauss_legendre import gauss_legendre
 from jaxdist.special.gaussian import log_normal_tails, normal_quantile
 from jaxdist.special.saddle_point import log_ratio
@@ -36,6 +37,12 @@ class LogNormal(ExponentialFamily):
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)
     support = constraints.positive
+    _bent = Bent(
+        lambda _, y: -y * y / 2 - HALF_LOG_TWO_PI,
+        lambda size, bend: {"loc": jnp.log(size), "scale": bend},
+        lambda loc, scale: (jnp.exp(loc), scale),
+        most=math.inf,
+    )
 
     def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
         super().__init__(loc, scale)

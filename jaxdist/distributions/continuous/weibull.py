@@ -7,6 +7,7 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
+from jaxdist.core.bent import Bent
 from jaxdist.core.coordinates import Coordinate, Shift, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Expand, Expansion, Leaves
@@ -43,6 +44,11 @@ class Weibull(Distribution):
     scale: Array = parameter(constraints.positive)
     concentration: Array = parameter(constraints.positive)
     support = constraints.nonnegative
+    _bent = Bent(
+        lambda _, y: y - saturating_exp(y),
+        lambda size, bend: {"scale": size, "concentration": 1 / bend},
+        lambda scale, concentration: (scale, 1 / concentration),
+    )
     _expanded_censoring = ("right",)
 
     def __init__(self, *, scale: Any, concentration: Any) -> None:

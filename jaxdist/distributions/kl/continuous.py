@@ -39,7 +39,7 @@ GAMMAS = (Gamma, Chi2, Exponential)
 def as_gamma(law: Any) -> Gamma:
     if isinstance(law, Exponential):
         return Gamma._from_leaves(concentration=jnp.ones_like(law.rate), rate=law.rate)
-    return law._as_gamma() if isinstance(law, Chi2) else law
+    return law._general() if isinstance(law, Chi2) else law
 
 
 @register_kl(HalfNormal, HalfNormal)

@@ -144,7 +144,7 @@ class ValueTable(Distribution):
     def _shortfall(self, q: Array, is_upper: bool) -> Array:
         return shortfall.by_excess(self, q, is_upper)
 
-    def _excess(self, x: Array, is_upper: bool) -> Array:
+    def _mean_excess(self, x: Array, is_upper: bool) -> Array:
         beyond = shortfall.sign_of(is_upper) * (self.values - x[..., None])
         return linalg.dot(self.probs, jnp.maximum(beyond, 0))
 
