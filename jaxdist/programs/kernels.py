@@ -34,8 +34,9 @@ _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "stop_gradient", "copy"}
 _SMALL_SIZE, _LONG_FORMULA = 2**15, 80
 _VECTORISED_SIZE = 2**9  # From here on, running a kernel counts beside compiling it.
 # XLA cuts a kernel of 2,000 operations into functions that call each other over and over, one
-# entry at a time. This leaves room for the operands and for steps that take several operations.
-_MAX_STEPS = 1200
+# entry at a time. It simplifies first, and a kernel of 2,200 steps stayed whole where one of 3,200
+# did not. A part passes on many values, and needs room for those.
+_MAX_STEPS, _STEPS_OF_A_PART = 2300, 1200
 
 
 def _without_ones(shape: Shape) -> Shape:
@@ -74,7 +75,7 @@ def _stages(steps: list[Step]) -> list[Stage]:
 
 def _short_parts(steps: list[Step]) -> list[list[Step]]:
     places = [i for i, step in enumerate(steps) if step.name not in _VIEWS]
-    count = -(-len(places) // _MAX_STEPS)
+    count = 1 if len(places) <= _MAX_STEPS else -(-len(places) // _STEPS_OF_A_PART)
     cuts = [0, *(places[i * len(places) // count] for i in range(1, count)), len(steps)]
     return [steps[start:end] for start, end in itertools.pairwise(cuts)]
 
