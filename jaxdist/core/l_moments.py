@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdist.core.observations import GroupedObservations, Observations
+from jaxdist.special.bisection import ordered_bits
 from jaxdist.special.derivatives import divide
 
 # Up to this many rows, counting the smaller values beats XLA's sort on a CPU.
-_MAX_ROWS_TO_COUNT = 256
+_MAX_ROWS_TO_COUNT, _ROWS_PER_PASS = 256, 16
 
 
 class LMoments(NamedTuple):
@@ -21,14 +22,22 @@ class LMoments(NamedTuple):
 
 
 def _ranks_by_counting(values: Array) -> Array:
-    rows = jnp.arange(len(values), dtype=jnp.int32)[:, None]
+    """In integers, where adding 1 to the later of two values breaks their tie."""
+    keys, rows = ordered_bits(values), jnp.arange(len(values), dtype=jnp.int32)[:, None]
+    num_passes = -(-len(keys) // _ROWS_PER_PASS)
+    size = -(-len(keys) // num_passes)
+    padding = [(0, num_passes * size - len(keys)), (0, 0)]
+    others = jnp.pad(keys, padding, constant_values=jnp.iinfo(keys.dtype).max)
 
-    def add(ranks: Array, one: tuple[Array, Array]) -> tuple[Array, None]:
-        row, other = (x[None] for x in one)
-        is_after = jnp.where(rows > row, values >= other, values > other)
-        return ranks + is_after.astype(ranks.dtype), None
+    def add(ranks: Array, run: tuple[Array, Array]) -> tuple[Array, None]:
+        first, others = run
+        for j in range(size):
+            is_after = keys + (rows > first + j).astype(keys.dtype) > others[j][None]
+            ranks += is_after.astype(ranks.dtype)
+        return ranks, None
 
-    return lax.scan(add, jnp.zeros_like(values), (rows, values), unroll=8)[0]
+    runs = size * jnp.arange(num_passes, dtype=jnp.int32), others.reshape(num_passes, size, -1)
+    return lax.scan(add, jnp.zeros_like(keys), runs)[0]
 
 
 def _ranks_by_sorting(keys: list[Array]) -> Array:
@@ -47,8 +56,8 @@ def _ranks(data: Observations) -> Array:
         sizes = data.size().reshape(num_groups, -1).astype(jnp.int32)
         firsts = (jnp.cumsum(sizes, 0, dtype=jnp.int32) - sizes)[data.segments.ids]
         return (_ranks_by_sorting([groups, values]) - firsts).astype(values.dtype)
-    if 0 < len(values) <= _MAX_ROWS_TO_COUNT:
-        return _ranks_by_counting(values)
+    if values.size and len(values) <= _MAX_ROWS_TO_COUNT:
+        return _ranks_by_counting(values).astype(values.dtype)
     return _ranks_by_sorting([values]).astype(values.dtype)
 
 

@@ -166,4 +166,6 @@ def basis_of(data: Observations, design: Design, has_intercept: bool) -> Basis:
 def inner_design(data: Observations, design: Design, basis: Basis) -> Design:
     rows = distinct_rows(data, design)
     matrix = jnp.where(basis.is_dependent[:, None], 0, basis.matrix)
-    return Design(_inner_columns(rows, design.columns, basis.centre, matrix), design.offset)
+    columns = _inner_columns(rows, design.columns, basis.centre, matrix)
+    # XLA would otherwise finish a copy for each shape in which the columns are read.
+    return Design(lax.optimization_barrier(columns), design.offset)

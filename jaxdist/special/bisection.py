@@ -13,6 +13,11 @@ def _flip_negatives(bits: Array) -> Array:
     return jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
 
 
+def ordered_bits(x: Array) -> Array:
+    """Integers that are ordered as these floats are."""
+    return _flip_negatives(lax.bitcast_convert_type(x, f"int{jnp.finfo(x.dtype).bits}"))
+
+
 def first_float(holds: Predicate, low: Array, high: Array) -> Array:
     """The least float in `(low, high]` where a test holds that fails below and holds above.
 
@@ -30,8 +35,7 @@ def first_float(holds: Predicate, low: Array, high: Array) -> Array:
         is_above = holds(to_float(middle)) & (middle != below)
         return jnp.where(is_above, below, middle), jnp.where(is_above, middle, above)
 
-    ends = lax.stop_gradient((low, high))
-    below, above = (_flip_negatives(lax.bitcast_convert_type(end, f"int{bits}")) for end in ends)
+    below, above = map(ordered_bits, lax.stop_gradient((low, high)))
     return to_float(lax.fori_loop(0, bits, halve, (below, above))[1])
 
 
