@@ -62,10 +62,10 @@ def _centred(rows: Observations, columns: Array, centre: Array) -> Array:
 
 
 def _inner_columns(rows: Observations, columns: Array, centre: Array, matrix: Array) -> Array:
-    """The intercept's column is never made, which saves a copy of the design."""
+    """The intercept's column joins the product. XLA would add it in a copy for each later use."""
     first = centre.shape[1] - columns.shape[2]
-    inner = transform(rows, _centred(rows, columns, centre[:, first:]), matrix[:, first:])
-    return inner + rows.spread(matrix[:, 0]) if first else inner
+    centred = _centred(rows, columns, centre[:, first:])
+    return transform(rows, _with_intercept(centred, 1, first > 0), matrix)
 
 
 def moments(rows: Observations, design: Design) -> tuple[Array, Array]:
@@ -166,6 +166,4 @@ def basis_of(data: Observations, design: Design, has_intercept: bool) -> Basis:
 def inner_design(data: Observations, design: Design, basis: Basis) -> Design:
     rows = distinct_rows(data, design)
     matrix = jnp.where(basis.is_dependent[:, None], 0, basis.matrix)
-    columns = _inner_columns(rows, design.columns, basis.centre, matrix)
-    # XLA would otherwise finish a copy for each shape in which the columns are read.
-    return Design(lax.optimization_barrier(columns), design.offset)
+    return Design(_inner_columns(rows, design.columns, basis.centre, matrix), design.offset)
