@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import jaxdist as jd
 from tests.battery.rows import applied
@@ -101,3 +101,22 @@ def test_a_strong_factor_does_not_swamp_the_noise():
     np.testing.assert_allclose(law.log_prob(x), want, rtol=1e-4)
     with pytest.raises(ValueError, match="agree on the dimension"):
         law.replace(cov_factor=factor.T)
+
+
+def test_lives_that_enter_late_and_are_censored():
+    rng = np.random.default_rng(0)
+    group, entry = np.arange(300) % 2, rng.uniform(40, 70, 300)
+    hazard = 1e-3 * np.exp(0.5 * group + 0.08 * entry)
+    life = entry + stats.gompertz(hazard, scale=12.5).rvs(random_state=rng)
+    age, is_alive = np.minimum(life, entry + 20), life > entry + 20
+
+    def loss(t):
+        law = stats.gompertz(np.exp(t[0] + t[1] * group), scale=np.exp(-t[2]))
+        return (law.logsf(entry) - np.where(is_alive, law.logsf(age), law.logpdf(age))).sum()
+
+    best = optimize.minimize(loss, [-7, 0.5, -2.5], method="Nelder-Mead", options={"xatol": 1e-6})
+    data, options = jd.Censored.right(age, is_alive), {"truncation": (entry, None)}
+    result = jd.fit(jd.Gompertz, data, predictors={"concentration": group}, **options)
+    assert result.converged
+    got = [*result.params["concentration"], np.log(result.params["rate"])]
+    np.testing.assert_allclose(got, best.x, atol=5e-3)

@@ -130,3 +130,27 @@ def test_what_is_refused():
     }.items():
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_a_shift_has_a_maximum_a_limit_or_neither():
+    levels = (np.arange(40) + 0.5) / 40
+    x = np.stack(
+        [
+            stats.weibull_min(2.5).ppf(levels),
+            -(stats.expon.ppf(levels) ** 2),
+            stats.expon.ppf(levels) ** 2,
+        ],
+        1,
+    )
+    x = (x + 100).astype(np.float32)
+    with pytest.warns(jd.FitWarning, match="1 DEGENERATE"):
+        result = jd.fit(jd.Shifted.of(jd.Weibull), x)
+    assert result.status.tolist() == [0, jd.Status.BOUNDARY, jd.Status.DEGENERATE]
+    inner, leaning = x[:, :2].T.astype(float)
+    best = stats.weibull_min.fit(inner, 2.5, loc=100, scale=1)
+    # Toward the limit it becomes Gumbel's law of minima.
+    wants = (
+        stats.weibull_min.logpdf(inner, *best),
+        stats.gumbel_l.logpdf(leaning, *stats.gumbel_l.fit(leaning)),
+    )
+    np.testing.assert_allclose(result.log_likelihood[:2], np.sum(wants, 1), atol=2e-3)

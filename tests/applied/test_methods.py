@@ -139,3 +139,16 @@ def test_shortfall_differentiates(build):
     value, slopes = jax.jit(jax.value_and_grad(shortfall, (0, 1, 2)))(0.0, 1.0, 0.05)
     want = [1, value, (build(0.0, 1.0).isf(0.05) - value) / 0.05]
     np.testing.assert_allclose(jnp.array(slopes), want, rtol=1e-4)
+
+
+def test_mixtures_estimates_and_a_bare_cdf_have_the_methods_too():
+    centres = np.array([0.0, 0.0, 0.0, 2.0])
+    mixture = jd.MixtureSameFamily(jd.Categorical(probs=[0.25] * 4), jd.Normal(centres, 1.0))
+    hazard = stats.norm.pdf(0.5, centres).sum() / stats.norm.sf(0.5, centres).sum()
+    wants = [[0.75 / 1.75**1.5, hazard, 0.5], [-0.4 * 2**0.5, 4 / 3, 2 / 3]]
+    compute = jax.jit(
+        lambda law: (law.skewness(), law.hazard(0.5), law.expected_shortfall(0.999999))
+    )
+    laws = mixture, jd.KDE(centres, 1.0), jd.FromCdf(lambda x: x * x, 0.0, 1.0)
+    for law, want in zip(laws, [wants[0], *wants], strict=True):
+        np.testing.assert_allclose(compute(law), want, rtol=1e-4)
