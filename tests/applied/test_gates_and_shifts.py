@@ -108,6 +108,11 @@ def test_a_density_that_begins_with_a_leap_is_shifted_to_the_least_value():
     np.testing.assert_allclose(result.params["rate"], 1 / (x - x.min()).mean(), rtol=1e-3)
 
 
+def test_symmetric_data_sends_a_log_normal_to_its_limit():
+    x = np.linspace(0, np.geomspace(0.1, 50, 16), 5)
+    assert (jd.fit(jd.Shifted.of(jd.LogNormal), x).status == jd.Status.BOUNDARY).all()
+
+
 def test_shifted_counts():
     law = jd.Shifted(jd.Poisson(3.0), -2)
     got = jax.jit(lambda law: (law.prob(-2), law.cdf(0.5), law.median(), law.mean()))(law)

@@ -49,7 +49,9 @@ class _Bend(Coordinate):
         return self.exact(theta)[:, None] > 0.999 * self.most
 
     def is_at_limit(self, theta: Array, step: Array) -> Array:
-        return self.exact(theta + step)[:, None] < _least_bend(theta)
+        # Symmetric data has a quartic maximum there, toward which a step leaves 4/9 of the bend.
+        most = jnp.maximum(0.6 * self.exact(theta), _least_bend(theta))
+        return (self.exact(theta + step) < most)[:, None]
 
     def second_starts(self) -> tuple[Array, Array]:
         return jnp.full_like(self.origin, 0.1), jnp.full_like(self.origin, 0.6)
