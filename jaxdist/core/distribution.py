@@ -177,11 +177,15 @@ class Distribution(Fittable):
             raise self._lacks(method)
         return support
 
+    def _past_the_ends(self, support: Interval, x: Array) -> tuple[Array, Array]:
+        """Where the cdf is 0, and where it is 1."""
+        low, high = support.bounds_like(x)
+        return (x < low if support.is_discrete or self._has_atom else x <= low), x >= high
+
     def _guarded_log_tails(self, x: Array) -> tuple[Array, Array]:
         support = self._interval("cdf or sf")
-        low, high = support.bounds_like(x)
         x = jnp.floor(x) if support.is_discrete else x
-        below, above = (x < low if support.is_discrete or self._has_atom else x <= low), x >= high
+        below, above = self._past_the_ends(support, x)
         lower, upper = self._log_tails(jnp.where(below | above, support.feasible_like(x), x))
         lower = jnp.where(below, -jnp.inf, jnp.where(above, 0.0, lower))
         upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))

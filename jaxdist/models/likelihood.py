@@ -40,8 +40,7 @@ def _censored_range(data: Observations) -> Bounds:
 def _cut(law: Distribution, x: Array, likely: Array) -> Cut:
     """An end of the support is scored at `likely`. A zero times an overflow would be NaN."""
     support = law._interval("cdf, which censored or truncated data needs")
-    low, high = support.bounds_like(x)
-    below, above = (x < low if support.is_discrete or law._has_atom else x <= low), x >= high
+    below, above = law._past_the_ends(support, x)
     _, lower, upper = Cut.at(law, jnp.where(below | above, likely, x))
     lower = jnp.where(below, -jnp.inf, jnp.where(above, 0.0, lower))
     upper = jnp.where(below, 0.0, jnp.where(above, -jnp.inf, upper))
