@@ -14,7 +14,7 @@ from benchmarks.harness import measure
 from benchmarks.sizes import SIZES
 
 SUITES = ("fits", "families", "mixtures", "samplers", "densities", "updates", "nonparametric")
-SUITES += ("regressions", "extremes", "scaling", "first_calls")
+SUITES += ("regressions", "extremes", "intervals", "scaling", "first_calls")
 
 
 def main():

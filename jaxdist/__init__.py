@@ -79,6 +79,7 @@ from jaxdist.distributions.multivariate.relaxed_one_hot_categorical import Relax
 from jaxdist.distributions.multivariate.uniform_ball import UniformBall
 from jaxdist.distributions.multivariate.uniform_box import UniformBox
 from jaxdist.distributions.multivariate.wishart import Wishart
+from jaxdist.fitting.bootstrap import Bootstrap, bootstrap
 from jaxdist.fitting.comparison import Comparison, compare
 from jaxdist.fitting.fit import fit
 from jaxdist.fitting.fit_mixture import fit_mixture
@@ -86,6 +87,7 @@ from jaxdist.fitting.fit_stream import fit_stream
 from jaxdist.fitting.goodness import GoodnessOfFit, goodness_of_fit
 from jaxdist.fitting.hypotheses import ChiSquaredTest, likelihood_ratio
 from jaxdist.fitting.l_moments import l_moments
+from jaxdist.fitting.profile import profile_interval
 from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 from jaxdist.nonparametric.histogram import Histogram
@@ -103,6 +105,7 @@ __all__ = [
     "Beta",
     "BetaBinomial",
     "Binomial",
+    "Bootstrap",
     "Categorical",
     "Cauchy",
     "Censored",
@@ -183,6 +186,7 @@ __all__ = [
     "Wishart",
     "ZeroInflated",
     "bijectors",
+    "bootstrap",
     "compare",
     "conjugate",
     "constraints",
@@ -201,6 +205,7 @@ __all__ = [
     "plot",
     "posterior",
     "prob_greater",
+    "profile_interval",
     "register_kl",
     "special",
 ]

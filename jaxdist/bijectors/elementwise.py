@@ -12,7 +12,14 @@ from jaxdist.bijectors.bijector import Bijector
 from jaxdist.core import constraints
 from jaxdist.core.parameters import parameter
 from jaxdist.special.derivatives import log, with_value
-from jaxdist.special.elementary import log1mexp, log1p, log_or_minus_inf, saturating_exp, times_log
+from jaxdist.special.elementary import (
+    log1mexp,
+    log1p,
+    log_or_minus_inf,
+    saturating_exp,
+    sigmoid,
+    times_log,
+)
 
 
 def _log_logistic_slope(x: Array) -> Array:
@@ -44,9 +51,7 @@ class Sigmoid(Bijector):
     """
 
     def _forward(self, x: Array) -> Array:
-        # JAX's derivative is y (1 - y), which loses its digits as y nears 1.
-        small = jax.nn.sigmoid(jnp.where(x > 0, -x, x))
-        return jnp.where(x > 0, 1 - small, small)
+        return sigmoid(x)
 
     def _inverse(self, y: Array) -> Array:
         # Near one half the two logarithms cancel, while 2 y - 1 is exact.

@@ -45,3 +45,7 @@ class Form(Distribution):
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> Constraint:
         return cls.family._data_support(known)
+
+
+def standard_law(law: Distribution) -> Distribution:
+    return law.standard() if isinstance(law, Form) else law

@@ -100,6 +100,12 @@ def to_batch(tree: Any, layout: Layout) -> Any:
     return jax.tree.map(lambda x: x.reshape(layout.batch_shape + x.shape[1:]), tree)
 
 
+def from_batch(tree: Any, layout: Layout) -> Any:
+    """The inverse of `to_batch`."""
+    count, rank = math.prod(layout.batch_shape), len(layout.batch_shape)
+    return jax.tree.map(lambda x: x.reshape(count, *x.shape[rank:]), tree)
+
+
 def to_observations(tree: Any, layout: Layout) -> Any:
     """Give values per observation the data's own shape."""
 

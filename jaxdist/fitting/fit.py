@@ -18,7 +18,7 @@ from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
-from jaxdist.fitting.call import read_call, read_settings
+from jaxdist.fitting.call import Call, read_call, read_settings
 from jaxdist.fitting.l_moments import with_method
 from jaxdist.fitting.regression_assembly import on_device, with_rows
 from jaxdist.fitting.regression_result import RegressionResult
@@ -126,7 +126,16 @@ def fit(
     return result
 
 
-def attempt(
+def attempt(family: Any, data: Any, **options: Any) -> tuple[FitResult, Callable[[], None]]:
+    """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
+    call, settings = read_fit(family, data, **options)
+    result, is_loose, is_too_coarse = run_fit(call, settings)
+    return result, functools.partial(
+        diagnosis.report, result, call, is_too_coarse, is_loose=is_loose, method=settings.method
+    )
+
+
+def read_fit(
     family: Any,
     data: Any,
     *,
@@ -136,28 +145,37 @@ def attempt(
     stderr: bool = False,
     method: str = "likelihood",
     **options: Any,
-) -> tuple[FitResult, Callable[[], None]]:
-    """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
+) -> tuple[Call, Settings]:
     settings = read_settings(optimizer, max_steps, tol, stderr)
     call = read_call(family, data, may_use_form=True, **options)
-    settings = with_method(method, settings, call)
+    return call, with_method(method, settings, call)
+
+
+def run_fit(call: Call, settings: Settings) -> tuple[FitResult, Leaves | None, bool]:
+    """The result, its loose parameters, and whether rounding blurred the data."""
     if isinstance(call.statement.model, RegressionModel):
         call = call._replace(
             statement=call.statement._replace(arrays=on_device(call.statement.arrays))
         )
+    result, is_loose, is_too_coarse = _fit_dense(call, settings)
+    if isinstance(result, RegressionResult):
+        result = with_rows(result, call.layout, call.statement.arrays)
+    return with_names(result, call), is_loose, is_too_coarse
+
+
+def with_names(result: FitResult, call: Call) -> FitResult:
+    return result if call.labels is None else dataclasses.replace(result, _labels=call.labels)
+
+
+def _fit_dense(call: Call, settings: Settings) -> tuple[FitResult, Leaves | None, bool]:
     layout, statement = call.padded()
     result, lacks_labels, is_loose = compiled_fit(layout, settings, statement)
     is_too_coarse = call.is_too_coarse()
     check_labelled(lacks_labels)
-    if isinstance(result, RegressionResult):
-        result = with_rows(result, call.layout, call.statement.arrays)
-    elif layout != call.layout and (statement.arrays.fixed_by_row or statement.arrays.regressors):
+    has_rows = statement.arrays.fixed_by_row or statement.arrays.regressors
+    if has_rows and layout != call.layout and not isinstance(result, RegressionResult):
         result = _without_padding(result, call.layout)
-    if call.labels is not None:
-        result = dataclasses.replace(result, _labels=call.labels)
-    return result, functools.partial(
-        diagnosis.report, result, call, is_too_coarse, is_loose=is_loose, method=method
-    )
+    return result, is_loose, is_too_coarse
 
 
 def _without_padding(result: FitResult, layout: Layout) -> FitResult:

@@ -12,11 +12,15 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.arrangement import to_batch
 from jaxdist.data.censored import Censored
+from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
 from jaxdist.data.reading import check_choice, read_count
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import read_call
+from jaxdist.fitting.fit import with_names
+from jaxdist.fitting.regression_assembly import on_device, with_rows
+from jaxdist.fitting.regression_result import RegressionResult
 from jaxdist.fitting.result import FitResult
 from jaxdist.inference.bootstrap import bootstrap_test
 from jaxdist.inference.distances import DISTANCES
@@ -57,11 +61,15 @@ def goodness_of_fit(
     fixed: Mapping[str, Any] | None = None,
     truncation: tuple[Any, Any] | None = None,
     num_categories: int | None = None,
+    groups: Any = None,
+    num_groups: int | None = None,
+    predictors: Mapping[str, Any] | None = None,
 ) -> GoodnessOfFit:
     """Test a scalar family, continuous or discrete. A small p-value speaks against it.
 
     Tables of these statistics assume known parameters. Refitting every simulated sample allows for
     their having been estimated (Stute, Manteiga and Quindimil 1993). Other arguments are `fit`'s.
+    In a regression, each value is placed under its own row's law.
 
     >>> import jaxdist as jd
     >>> data = [n**4 for n in range(40)]
@@ -73,9 +81,16 @@ def goodness_of_fit(
     if family._event_ndims() or isinstance(data, Censored):
         raise ValueError("goodness_of_fit needs a scalar family, and data that is not censored.")
     options: Any = {"truncation": truncation, "num_categories": num_categories}
-    call = read_call(family, data, axis=axis, missing=missing, fixed=fixed, **options)
+    options |= {"groups": groups, "num_groups": num_groups, "predictors": predictors}
+    options |= {"axis": axis, "missing": missing, "fixed": fixed}
+    call = read_call(family, data, may_use_form=True, **options)
     count = read_count("num_samples", num_samples)
-    test = _compiled(call.layout, statistic, count, call.statement, key)
+    test, lacks_labels = _compiled(call.layout, statistic, count, call.statement, key)
+    check_labelled(lacks_labels)
+    result = test.fit
+    if isinstance(result, RegressionResult):
+        result = with_rows(result, call.layout, on_device(call.statement.arrays))
+    test = dataclasses.replace(test, fit=with_names(result, call))
     diagnosis.report(test.fit, call, call.is_too_coarse())
     return test
 
@@ -83,8 +98,9 @@ def goodness_of_fit(
 @compiled_verb(num_static=3)
 def _compiled(
     layout: Layout, statistic: str, count: int, statement: Statement, key: Array
-) -> GoodnessOfFit:
+) -> tuple[GoodnessOfFit, Array | None]:
     problem = arrange(layout, statement)
     solution, *figures = bootstrap_test(problem, statistic, count, key)
-    result = assemble(layout, problem, solution, problem.data.size())
-    return GoodnessOfFit(*to_batch(figures, layout), result)  # type: ignore[call-arg]
+    result = assemble(layout, problem.prepared(), solution, problem.data.size())
+    test = GoodnessOfFit(*to_batch(figures, layout), result)  # type: ignore[call-arg]
+    return test, problem.data.lacks_labels

@@ -93,7 +93,7 @@ def with_method(method: Any, settings: Settings, call: Call) -> Settings:
             "Shifted.of LogNormal or Weibull, each in its own parameters and without predictors."
         )
     if settings.stderr:
-        raise ValueError("L-moments give no standard errors. Refit resamples of the data for them.")
+        raise ValueError("L-moments give no standard errors. Take intervals from bootstrap.")
     may_be_fixed = inspect.signature(model.family._from_l_moments).parameters.keys()
     refused = {
         "weights": arrays.weights is not None,

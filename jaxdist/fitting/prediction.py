@@ -13,6 +13,7 @@ from jaxdist.core import parameters
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host, nan_unless
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
+from jaxdist.core.forms import standard_law
 from jaxdist.core.observations import Design
 from jaxdist.core.sharding import jit_on_any_mesh
 from jaxdist.data.predictors import as_rows, in_two_parts
@@ -47,6 +48,12 @@ class FittedPredictor:
         first, second, centre = (level * x[..., None, :] for x in (*self.origin, self.centre))
         return (high - first) + (low - second) - centre
 
+    def reported(self, coefficients: Array) -> Array:
+        """The user's coefficients for centred ones, with NaN for those that are aliased."""
+        identity = linalg.identity_like(linalg.diagonal_matrix(self.centre))
+        weights = self.about_centre(identity, jnp.zeros_like(identity))
+        return jnp.where(self.is_aliased, jnp.nan, linalg.matvec(weights, coefficients))
+
 
 class Rows(NamedTuple):
     """What differs by row. Each array has the rows first, and then the data's other axes.
@@ -74,10 +81,10 @@ def _linear(fitted: FittedPredictor, name: str, rows: Rows, to_rows: Any) -> Arr
 
 
 @jit_on_any_mesh(num_static=2)
-def law_of_rows(
+def held_law_of_rows(
     family: Any, axis: int, predictors: dict[str, FittedPredictor], others: Leaves, rows: Rows
 ) -> Distribution:
-    """The rows run along `axis` of the law's batch. `family` may be a mean form."""
+    """The rows run along `axis` of the law's batch. `family`, and so the law, may be a form."""
 
     def to_rows(x: Array) -> Array:
         if rows.codes is None:
@@ -93,15 +100,15 @@ def law_of_rows(
     for name, fitted in predictors.items():
         field = family._fields[fitted.terms.parameter]
         leaves[name] = fitted.link.parameter(field, _linear(fitted, name, rows, to_rows))
-    law = standard_law(family, leaves)
+    law = family._from_leaves(**leaves)
     shape = law.batch_shape
     law = jax.tree.map(lambda x: jnp.broadcast_to(x, shape + x.shape[len(shape) :]), law)
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, axis), law)
 
 
-def standard_law(family: Any, leaves: Leaves) -> Distribution:
-    law = family._from_leaves(**leaves)
-    return law.standard() if hasattr(law, "standard") else law
+@jit_on_any_mesh(num_static=2)
+def law_of_rows(family: Any, axis: int, *fitted_and_rows: Any) -> Distribution:
+    return standard_law(held_law_of_rows(family, axis, *fitted_and_rows))
 
 
 def _along_rows(what: str, x: Any, batch: Shape, num_last: int) -> Any:

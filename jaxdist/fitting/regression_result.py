@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -21,10 +22,12 @@ from jaxdist.fitting.prediction import (
     FittedPredictor,
     Rows,
     combinations,
+    held_law_of_rows,
     law_of_rows,
     read_new_rows,
 )
-from jaxdist.fitting.result import FitResult, _static, cell, delta_interval, table
+from jaxdist.fitting.quantities import Quantity, check_quantity
+from jaxdist.fitting.result import FitResult, _static, cell, table
 from jaxdist.inference.wald import unless_at_edge, wald_statistic
 from jaxdist.solvers.status import Status
 
@@ -107,14 +110,16 @@ class RegressionResult(FitResult):
         batch, dtype = self.status.shape[self._group_axis :], self.log_likelihood.dtype
         return read_new_rows(self._form, self._predictors, dict(given), batch, dtype)
 
-    def _laws(self, at: Mapping[str, Any] | None) -> Callable[[Leaves], Distribution]:
+    def _laws(
+        self, at: Mapping[str, Any] | None, make: Any = law_of_rows
+    ) -> Callable[[Leaves], Distribution]:
         """From the coefficients to the laws of the fitted rows, or of new ones."""
         rows = self._rows if at is None else self._read_rows(at)
         if rows is None:
             raise ValueError(
                 "A stream's rows are not kept. Give rows to distribution_at, or as at=."
             )
-        build = functools.partial(law_of_rows, self._form, self._axis if at is None else 0)
+        build = functools.partial(make, self._form, self._axis if at is None else 0)
         for _ in range(self._group_axis):  # The axes that `vmap` has put first.
             build = jax.vmap(build, (0, 0, 0 if at is None else None))
 
@@ -139,16 +144,32 @@ class RegressionResult(FitResult):
         with jax.transfer_guard_host_to_device("allow"):  # The rows' low parts start on the host.
             return self._laws(rows)(self._leaves)
 
-    def interval(
-        self, fn: Callable[[Any], Any], level: float = 0.95, *, at: Mapping[str, Any] | None = None
-    ) -> tuple[Any, Any]:
-        """The two ends of a confidence interval for `fn(distribution)`, by the delta method.
+    @property
+    def _subject(self) -> Leaves:
+        return self._leaves
 
-        `fn` takes the laws of the fitted rows, or with `at` those of `distribution_at(**at)`.
-        """
-        roots, laws, leaves = self._checked_roots("interval"), self._laws(at), self._leaves
-        fitted = {name: leaves[name] for name in roots}
-        return delta_interval(lambda fitted: fn(laws(leaves | fitted)), fitted, roots, level)
+    @property
+    def _has_vector_subject(self) -> bool:
+        return False
+
+    def _quantity(self, fn: Quantity, at: Mapping[str, Any] | None) -> Callable[[Leaves], Any]:
+        check_quantity(fn, self.params)
+        if not isinstance(fn, str):
+            laws = self._laws(at)
+            return lambda leaves: fn(laws(leaves))
+        if at is not None:
+            forms = self._laws(at, held_law_of_rows)
+            return lambda leaves: getattr(forms(leaves), fn)
+        name, field = parameters.canonical(self._form._fields, fn), self._form._fields[fn]
+        if name in self._predictors:
+            return lambda leaves: self._predictors[name].reported(leaves[name])
+        return lambda leaves: field.from_canonical(leaves[name])
+
+    def _subject_errors(self) -> list[Array]:
+        roots, leaves = self._checked_roots("interval"), self._leaves
+        count = next(iter(roots.values())).shape[-1]
+        still = {name: jnp.zeros((*x.shape, count), x.dtype) for name, x in leaves.items()}
+        return jax.tree.leaves(still | roots)
 
     def _checked_roots(self, method: str) -> Leaves:
         if self._roots is None:

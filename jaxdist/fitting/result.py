@@ -1,14 +1,13 @@
 """What a fit returns."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import ndtri
 
 from jaxdist.core.arrays import is_traced, pickles_portably
 from jaxdist.core.distribution import Distribution
@@ -16,8 +15,8 @@ from jaxdist.core.extras import require
 from jaxdist.core.parameters import canonical
 from jaxdist.data.labels import Labels
 from jaxdist.distributions.composed.independent import Independent
+from jaxdist.fitting.quantities import Quantity, check_quantity, linearised, normal_interval
 from jaxdist.solvers.status import Status, count_statuses, describe_counts
-from jaxdist.special.linalg import norm
 
 _ROWS_AT_EACH_END = 5
 
@@ -122,22 +121,68 @@ class FitResult:
     def _law(self) -> Distribution:
         return self.distribution if self._template is None else self._template
 
-    def interval(self, fn: Callable[[Any], Any], level: float = 0.95) -> tuple[Any, Any]:
+    @property
+    def _subject(self) -> Any:
+        """What `_quantity` takes, as `Model.subject` makes it."""
+        return self.params if self._is_function else self._law
+
+    @property
+    def _has_vector_subject(self) -> bool:
+        return self._is_function or bool(self._law.event_shape)
+
+    def _quantity(self, fn: Quantity, at: Mapping[str, Any] | None) -> Callable[[Any], Any]:
+        check_quantity(fn, self.params if isinstance(self.params, Mapping) else ())
+        if self._is_function:
+            if at is not None:
+                raise ValueError("A model that is a function takes no at. Call it inside fn.")
+            return operator.itemgetter(fn) if isinstance(fn, str) else fn
+
+        def of_law(law: Any) -> Any:
+            if at is not None:
+                own = dataclasses.replace(self, distribution=law, _template=None)
+                law = own.distribution_at(**at)
+            if isinstance(fn, str):
+                return getattr(law.base if isinstance(law, Independent) else law, fn)
+            return fn(law)
+
+        return of_law
+
+    def _subject_errors(self) -> Any:
+        if self._directions is None:
+            raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
+        return self._directions
+
+    def interval(
+        self,
+        fn: Quantity,
+        level: float = 0.95,
+        *,
+        link: Any = None,
+        at: Mapping[str, Any] | None = None,
+    ) -> tuple[Any, Any]:
         """The two ends of a confidence interval for `fn(distribution)`, by the delta method.
 
-        `fn` takes the whole batch of fitted laws. For a model that is a function it takes `params`.
+        Args:
+            fn: A function of the whole batch of fitted laws, or the name of a parameter. For a
+                model that is a function it takes `params`. The name of a parameter with a predictor
+                stands for its coefficients, or with `at` for its value.
+            level: The confidence level.
+            link: The scale on which the interval is symmetric, as `Predictor` takes it. "log" keeps
+                the ends positive, and "logit" keeps them between 0 and 1.
+            at: New rows of a regression, as `distribution_at` takes them. Without them `fn` takes
+                the laws of the fitted rows.
 
         >>> import jaxdist as jd
         >>> result = jd.fit(jd.Normal, [-2, 2] * 8, stderr=True)
         >>> [round(float(end), 2) for end in result.interval(lambda law: law.loc)]
         [-0.98, 0.98]
         """
-        if self._directions is None:
-            raise ValueError("interval needs standard errors. Pass stderr=True to the fit.")
-        leaves, structure = jax.tree.flatten(self.params if self._is_function else self._law)
-        return delta_interval(
-            lambda x: fn(jax.tree.unflatten(structure, x)), leaves, self._directions, level
-        )
+        directions, function = self._subject_errors(), self._quantity(fn, at)
+        if isinstance(fn, str) and at is None:
+            return normal_interval(self.params[fn], self.stderr[fn], level, link)
+        leaves, structure = jax.tree.flatten(self._subject)
+        found = linearised(lambda x: function(structure.unflatten(x)), leaves, directions)
+        return normal_interval(*found, level, link)
 
     def distribution_at(self, **fixed: Any) -> Distribution:
         """The fitted law of each data set, with new values of the fixed parameters."""
@@ -221,21 +266,6 @@ class FitResult:
             rows.insert(_ROWS_AT_EACH_END + 1, ["..."] + [""] * len(columns))
         counts = describe_counts(count_statuses(self.status))
         return f"{family} fits of {size:,} data sets: {counts}\n{table(rows)}"
-
-
-def delta_interval(fn: Callable[[Any], Any], point: Any, directions: Any, level: float) -> Any:
-    """The ends for `fn(point)`, whose independent errors run along a last axis of `directions`."""
-    check_level(level)
-    estimate, moves = jax.vmap(lambda move: jax.jvp(fn, (point,), (move,)), -1, (None, -1))(
-        directions
-    )
-    reach = jax.tree.map(lambda x: ndtri(jnp.asarray((1 - level) / 2, x.dtype)) * norm(x), moves)
-    return jax.tree.map(jnp.add, estimate, reach), jax.tree.map(jnp.subtract, estimate, reach)
-
-
-def check_level(level: float) -> None:
-    if not is_traced(level) and not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, but got {level!r}.")
 
 
 def _declared_names(law: Any) -> list[str]:

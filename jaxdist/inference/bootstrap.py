@@ -1,18 +1,17 @@
-"""Refit samples drawn from a fit, to see how far from their fits its own samples lie."""
+"""Refit new samples of the data, for the spread of an estimate or for a test of fit."""
 
 import functools
-import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core.arrays import select
-from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import Observations
 from jaxdist.core.tiles import whole_vectors
-from jaxdist.distributions.composed.truncated import Truncated
+from jaxdist.inference import samples
 from jaxdist.inference.distances import distance
 from jaxdist.models.blocks import map_blocks
 from jaxdist.models.problem import Problem
@@ -21,64 +20,94 @@ from jaxdist.solvers.implicit import solve_block
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.solution import Solution
 from jaxdist.solvers.status import Status
+from jaxdist.special.platform import by_platform
 
-# Past this many simulated values, the samples are refitted in several batches.
-_MAX_BATCH_VALUES = 2**25
-# One more batch goes to the data's own fit, which this many make a small share of the work.
-_MIN_BATCHES = 16
-
-
-def _seen_law(problem: Problem, fitted: Leaves) -> Distribution:
-    """The law of what can be observed, with a batch shape of `(rows or 1, data sets)`."""
-    law = problem.law(fitted)
-    law = type(law)(**law.params)
-    return law if problem.data.truncation is None else Truncated(law, *problem.data.truncation)
+_ROUND_VALUES = {"cpu": 2**22, "accelerator": 2**27}
+# A test gives one more round to the data's own fit, which this many make a small share of the work.
+_MIN_TEST_ROUNDS = 16
 
 
-def _fit_and_measure(statistic: str, problem: Problem) -> tuple[Solution, Array]:
-    solution = solve_block(Settings(), problem)
-    return solution, distance(statistic, _seen_law(problem, solution.leaves), problem.data)
+class Rounds(NamedTuple):
+    """Samples are refitted `copies` at a time, so that memory does not grow with their number."""
+
+    count: int
+    copies: int
+
+    @classmethod
+    def of(cls, num_samples: int, num_values: int, fewest: int = 1) -> "Rounds":
+        needed = -(-num_samples * num_values // by_platform(**_ROUND_VALUES))
+        copies = whole_vectors(-(-num_samples // max(needed, fewest)))
+        return cls(-(-num_samples // copies), copies)
 
 
-def _side_by_side(problem: Problem, samples: Array) -> Problem:
-    """One problem for all the samples, which have shape `(copies, rows, data sets)`."""
-    copies, num_rows, num_sets = samples.shape
+def _refit(
+    settings: Settings,
+    measure: Callable[[Problem, Solution], Any],
+    problem: Problem,
+    batch: Problem,
+) -> Any:
+    """What `measure` makes of each copy's fits, in shape `(copies, data sets, ...)`."""
 
-    def repeat(x: Array, axis: int) -> Array:
-        times = 1 if axis and x.shape[axis] != num_sets else copies
-        return jnp.tile(x, [times if i == axis else 1 for i in range(x.ndim)])
+    def of_block(block: Problem) -> Any:
+        block = block.prepared()
+        return measure(block, solve_block(settings, block))
 
-    data: Observations = jax.tree.map(lambda x: repeat(x, 1), problem.data)
-    values = samples.swapaxes(0, 1).reshape(num_rows, -1).astype(data.values.dtype)
-    fixed = jax.tree.map(lambda x: repeat(x, 0), problem.fixed)
-    return problem.replace(data=data.replace(values=values, num_outer=1), fixed=fixed)
+    copies = batch.data.values.shape[1] // problem.data.values.shape[1]
+    return samples.by_copy(problem.data, copies, map_blocks(of_block, batch))
+
+
+def refitted(
+    settings: Settings, problem: Problem, fitted: Leaves | None, copies: int, key: Array
+) -> tuple[Leaves, Array]:
+    """The leaves of samples drawn from `fitted`, or else resampled, and whether each has a fit."""
+    prepared = problem.prepared()
+    if fitted is None:
+        batch = samples.resampled(problem, copies, key)
+    else:
+        batch = samples.with_values(problem, samples.draws(prepared, fitted, copies, key))
+
+    def measure(block: Problem, solution: Solution) -> Any:
+        findings = block.model.findings(block.data.num_sets)
+        return solution.leaves, findings, solution.status <= Status.BOUNDARY
+
+    leaves, findings, is_fitted = _refit(settings, measure, problem, batch)
+
+    def adopted(leaves: Leaves, findings: Any) -> tuple[Leaves, Array | bool]:
+        return prepared.model.adopted(problem.with_findings(findings).model, leaves)
+
+    leaves, is_determined = jax.vmap(adopted)(leaves, findings)
+    return leaves, is_fitted & (is_determined if findings else True)
+
+
+def _measure_distance(statistic: str, block: Problem, solution: Solution) -> tuple[Solution, Array]:
+    law = samples.seen_law(block, solution.leaves)
+    return solution, distance(statistic, law, block.data)
 
 
 def bootstrap_test(
     problem: Problem, statistic: str, count: int, key: Array
 ) -> tuple[Solution, Array, Array, Array]:
     """The fit, its distance from the data, the p-value, and how many samples could be refitted."""
-    shape, neutral = problem.data.values.shape, problem.neutral()
-    num_batches = min(count, max(_MIN_BATCHES, count * math.prod(shape) // _MAX_BATCH_VALUES + 1))
-    copies = whole_vectors(-(-count // num_batches))
-    num_batches = -(-count // copies)
+    prepared, values = problem.prepared(), problem.data.values
+    rounds = Rounds.of(count, values.size, _MIN_TEST_ROUNDS)
+    refit = functools.partial(_refit, Settings(), functools.partial(_measure_distance, statistic))
 
-    def refit(fitted: Leaves, turn: tuple[Array, Array]) -> tuple[Leaves, tuple]:
+    def run(fitted: Leaves, turn: tuple[Array, Array]) -> tuple[Leaves, tuple]:
         """The first turn fits copies of the data itself, so that only one fit is compiled."""
         is_first, key = turn
-        law = _seen_law(problem, fitted)
-        law = jax.tree.map(lambda x: x[0], law) if law.batch_shape[0] == 1 else law
-        samples = law.sample(key, (copies, *shape[: 2 - len(law.batch_shape)]))
-        batch = _side_by_side(problem, jnp.where(is_first, problem.data.values[None], samples))
-        solution, distances = map_blocks(functools.partial(_fit_and_measure, statistic), batch)
-        own = jax.tree.map(lambda x: x[: shape[1]], (solution, distances))
+        drawn = jnp.where(
+            is_first, values[None], samples.draws(prepared, fitted, rounds.copies, key)
+        )
+        solution, distances = refit(problem, samples.with_values(problem, drawn))
+        own = jax.tree.map(lambda x: x[0], (solution, distances))
         distances = jnp.where(solution.status <= Status.BOUNDARY, distances, jnp.nan)
         return select(is_first, own[0].leaves, fitted), (own, distances)
 
-    turns = jnp.arange(num_batches + 1) == 0, split_key(key, num_batches + 1)
-    own, simulated = jax.lax.scan(refit, {name: neutral[name] for name in problem.free}, turns)[1]
+    turns = jnp.arange(rounds.count + 1) == 0, split_key(key, rounds.count + 1)
+    neutral = prepared.neutral()
+    own, simulated = jax.lax.scan(run, {name: neutral[name] for name in problem.free}, turns)[1]
     solution, observed = jax.tree.map(lambda x: x[0], own)
-    simulated = simulated[1:].reshape(-1, shape[1])[:count]
+    simulated = simulated[1:].reshape(-1, len(observed))[:count]
     # Counts give ties, which rounding must not break.
     as_far = simulated >= observed[None] * (1 - 1e-4)
     num_refits = (~jnp.isnan(simulated)).sum(0)

@@ -4,10 +4,10 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.observations import Observations
+from jaxdist.core.observations import GroupedObservations, Observations
 
 DISTANCES = ("anderson_darling", "cramer_von_mises", "kolmogorov_smirnov")
 
@@ -15,6 +15,8 @@ DISTANCES = ("anderson_darling", "cramer_von_mises", "kolmogorov_smirnov")
 def _ranks(keys: Array, data: Observations) -> tuple[Array, Array]:
     """How many of its data set's keys lie below each one, and how many do not lie above it."""
     keys = keys if data.present is None else jnp.where(data.present, keys, jnp.nan)
+    if isinstance(data, GroupedObservations):
+        return _ranks_in_groups(keys, data)
 
     def rank(column: Array) -> tuple[Array, Array]:
         ordered = jnp.sort(column)
@@ -24,9 +26,24 @@ def _ranks(keys: Array, data: Observations) -> tuple[Array, Array]:
     return jax.vmap(rank, 1, 1)(keys)
 
 
+def _ranks_in_groups(keys: Array, data: GroupedObservations) -> tuple[Array, Array]:
+    rows, columns = (lax.broadcasted_iota(jnp.int32, keys.shape, axis) for axis in range(2))
+    groups = jnp.broadcast_to(data.segments.ids[:, None], keys.shape)
+    groups, keys, order = lax.sort([groups, keys, rows], 0, num_keys=2)
+    begins_group = (rows == 0) | (groups != jnp.roll(groups, 1, 0))
+    begins_tie = begins_group | (keys != jnp.roll(keys, 1, 0))
+    first, below = (lax.cummax(jnp.where(x, rows, 0), 0) for x in (begins_group, begins_tie))
+    up_to = lax.cummin(jnp.where(jnp.roll(begins_tie, -1, 0), rows + 1, len(keys)), 0, reverse=True)
+
+    def unsorted(places: Array) -> Array:
+        return jnp.zeros_like(keys).at[order, columns].set((places - first).astype(keys.dtype))
+
+    return unsorted(below), unsorted(up_to)
+
+
 def distance(name: str, law: Distribution, data: Observations) -> Array:
     """The statistics of Stephens (1974), with mid-ranks for ties."""
-    x, count = data.values, data.count()
+    x, count = data.values, data.spread(data.count())
     lower, upper = law._guarded_log_tails(x)
     before, from_here = (lower, upper)
     if law.support.is_discrete:
@@ -35,7 +52,7 @@ def distance(name: str, law: Distribution, data: Observations) -> Array:
     log_level, log_rest = (
         jnp.logaddexp(*ends) - math.log(2) for ends in ((lower, before), (upper, from_here))
     )
-    below, up_to = (ranks / count[None] for ranks in _ranks(log_level - log_rest, data))
+    below, up_to = (ranks / count for ranks in _ranks(log_level - log_rest, data))
     if name == "kolmogorov_smirnov":
         return data.maximum(jnp.maximum(up_to - jnp.exp(lower), jnp.exp(before) - below))
     level = (below + up_to) / 2
@@ -46,6 +63,6 @@ def distance(name: str, law: Distribution, data: Observations) -> Array:
     if name == "cramer_von_mises":
         return data.total(squares + (up_to - below) ** 2 / 12)
     # A fitted end of the support lies on a value, whose tail would make every statistic infinite.
-    least = -jnp.log(2 * count)[None]
+    least = -jnp.log(2 * count)
     log_level, log_rest = (jnp.where(log == -jnp.inf, least, log) for log in (log_level, log_rest))
     return -data.total(1 + 2 * (level * log_level + (1 - level) * log_rest))

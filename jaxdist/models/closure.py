@@ -4,10 +4,12 @@ import dataclasses
 import functools
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
+from jax.extend.core import Literal
 
 _FOREIGN = re.compile(r"(^|<class ')(pandas|polars|pyarrow|scipy\.sparse)\b")
 
@@ -20,10 +22,20 @@ def _left_jax(error: TypeError) -> bool:
     return is_conversion or any(map(_FOREIGN.search, clues))
 
 
+def _inner_constants(jaxpr: Any) -> Iterator[Any]:
+    """The arrays in a program that its text leaves out."""
+    for equation in jaxpr.eqns:
+        yield from (x.val for x in equation.invars if isinstance(x, Literal) and np.ndim(x.val))
+        for part in jax.tree.leaves(equation.params):
+            yield from getattr(part, "consts", ())
+            if hasattr(inner := getattr(part, "jaxpr", part), "eqns"):
+                yield from _inner_constants(inner)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Program:
     # The text leaves out derivative rules and inner constants, so the identity counts too.
-    identity: int
+    identity: Hashable
     text: str
     explicit_axes: tuple[str, ...]
     output: Any
@@ -60,6 +72,14 @@ class Closure:
         axes = jax.sharding.get_abstract_mesh().explicit_axes
         program = _Program(id(source), text, axes, output, shapes, closed.jaxpr, source)
         return cls(list(closed.consts), bound, program)
+
+    @classmethod
+    def by_text(cls, function: Callable[..., Any], code: Any, example: Any) -> "Closure":
+        """Like `of`, but equal for each function that one `lambda` makes with the same steps."""
+        closure = cls.of(function, code, example)
+        held = tuple(map(id, _inner_constants(closure.program.jaxpr)))
+        program = dataclasses.replace(closure.program, identity=(id(code), held))
+        return dataclasses.replace(closure, program=program)
 
     @property
     def shapes(self) -> Any:

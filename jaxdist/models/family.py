@@ -18,7 +18,7 @@ from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import canonical, spellings
 from jaxdist.core.statistics import Statistics
-from jaxdist.data.arrangement import to_batch, to_observations
+from jaxdist.data.arrangement import from_batch, to_batch, to_observations
 from jaxdist.data.layout import Layout
 from jaxdist.distributions.composed.independent import Independent
 from jaxdist.models.model import Model, Reduced, Report
@@ -138,6 +138,10 @@ class FamilyModel(Model):
             return Report(params, whole)
         by_row = to_observations(self.law(data, fitted | fixed), layout)
         return Report(params, with_entries(by_row, layout), whole)
+
+    def leaves_in(self, layout: Layout, subject: Any) -> Leaves:
+        law = subject.base if layout.entry_ndims else subject
+        return from_batch({name: getattr(law, name) for name in self.constraints}, layout)
 
     def unknown(self, data: Observations) -> Leaves:
         """NaN for each parameter that has no one value in a data set."""

@@ -1,6 +1,8 @@
 """A model that is given as a function from any pytree of parameters to a distribution."""
 
 import dataclasses
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,7 @@ from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import GroupedObservations, Observations
-from jaxdist.data.arrangement import to_batch, to_observations
+from jaxdist.data.arrangement import from_batch, to_batch, to_observations
 from jaxdist.data.layout import Layout
 from jaxdist.models.closure import Closure
 from jaxdist.models.model import Model, Report
@@ -111,6 +113,11 @@ class FunctionModel(Model):
         if is_one_law or not (layout.batch_shape or (rows and self.has_movable_rows)):
             return Report(params, laws)
         return Report(params, to_observations(self._law(data, vectors, rows), layout))
+
+    def leaves_in(self, layout: Layout, subject: Any) -> Leaves:
+        leaves = jax.tree.leaves(from_batch(subject, layout))
+        flat = [x.reshape(len(x), math.prod(x.shape[1:])) for x in leaves]
+        return {VECTOR: jnp.concatenate(flat, -1)}
 
 
 def _finite(regressors: Leaves) -> Leaves:

@@ -71,11 +71,7 @@ class Link:
         is_odds = (field.spelling_of or "").endswith("logits") and self.is_plain(self.name)
         if is_odds and (log_odds := _NAMED[self.name].log_odds):
             return log_odds(linear)
-        if self.bijector is not None:
-            value = self.bijector._with_batch_rank(linear.ndim, linear.dtype)._forward(linear)
-        else:
-            value = _NAMED[self.name].forward(linear)
-            value = value if self.is_plain(self.name) else self.edge + self.span * value
+        value = self.forward(linear)
         if not field.spelling_of:
             return value
         return nan_unless(field.constraint.contains(value), field.to_canonical(value))
@@ -84,24 +80,36 @@ class Link:
         """The inverse of `parameter`, or NaN."""
         if self._is_direct(field):
             return canonical
-        value = field.from_canonical(canonical)
+        return self.inverse(field.from_canonical(canonical))
+
+    def forward(self, linear: Array) -> Array:
+        if self.bijector is not None:
+            return self.bijector._with_batch_rank(linear.ndim, linear.dtype)._forward(linear)
+        value = _NAMED[self.name].forward(linear)
+        return value if self.is_plain(self.name) else self.edge + self.span * value
+
+    def inverse(self, value: Array) -> Array:
         if self.bijector is not None:
             return self.bijector._with_batch_rank(value.ndim, value.dtype)._inverse(value)
         return _NAMED[self.name].inverse((value - self.edge) / self.span)
 
 
-def read_link(what: str, link: Any, field: Parameter) -> Link:
+def named_link(what: str, link: Any) -> Link:
     if isinstance(link, Bijector):
         if link.event_ndims or link.batch_shape:
             raise ValueError(f"The link of {what} must be one map of numbers, but is {link!r}.")
         return Link(link, type(link).__name__)
+    if not isinstance(link, str) or link not in _NAMED:
+        raise ValueError(
+            f"The link of {what} must be a bijector or one of {', '.join(_NAMED)}, but got "
+            f"{link!r}."
+        )
+    return Link(None, link)
+
+
+def read_link(what: str, link: Any, field: Parameter) -> Link:
     if link is not None:
-        if not isinstance(link, str) or link not in _NAMED:
-            raise ValueError(
-                f"The link of {what} must be a bijector or one of {', '.join(_NAMED)}, but got "
-                f"{link!r}."
-            )
-        return Link(None, link)
+        return named_link(what, link)
     low, high = (float(getattr(field.constraint, end, math.nan)) for end in ("low", "high"))
     if math.isnan(low):
         raise ValueError(f"{what} needs a link, since the parameter must be {field.constraint}.")

@@ -82,6 +82,21 @@ class Model(abc.ABC):
     def report(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Report:
         raise NotImplementedError
 
+    def subject(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Any:
+        """What an interval's function takes, or what a result makes that from."""
+        report = self.report(layout, data, fitted, fixed)
+        if self.is_known_by_params:
+            return report.params
+        return report.distribution if report.template is None else report.template
+
+    def leaves_in(self, layout: Layout, subject: Any) -> Leaves:
+        """The inverse of `subject`, which gives the fixed coefficients too."""
+        raise NotImplementedError
+
+    def adopted(self, other: Self, leaves: Leaves) -> tuple[Leaves, Array | bool]:
+        """The leaves of this model as prepared for other rows, and whether those determine them."""
+        return leaves, True
+
     def prepared(self, data: Observations, init: Leaves) -> tuple[Self, Observations, Leaves]:
         """The model, the data and the starting values, as a solver needs them for these rows."""
         return self, data, init

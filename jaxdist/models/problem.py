@@ -15,6 +15,7 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Bounds, Observations
 from jaxdist.core.statistics import Statistics
+from jaxdist.data.layout import Layout
 from jaxdist.models.derivatives import by_autodiff
 from jaxdist.models.likelihood import log_likelihoods
 from jaxdist.models.model import Model, Reduced
@@ -117,6 +118,13 @@ class Problem:
     def law(self, leaves: Leaves) -> Distribution:
         """The law of each observation, given the free coefficients."""
         return self.model.law(self.data, leaves | self.fixed)
+
+    def subject(self, layout: Layout, fitted: Leaves) -> Any:
+        return self.model.subject(layout, self.data, fitted, self.fixed)
+
+    def fitted_in(self, layout: Layout, subject: Any) -> Leaves:
+        leaves = self.model.leaves_in(layout, subject)
+        return {name: leaves[name] for name in self.free}
 
     def terms(self, data: Reduced, leaves: Leaves) -> Array:
         """The log-likelihood of each observation, or from statistics each data set's mean."""

@@ -15,6 +15,8 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import Parameter
+from jaxdist.data.arrangement import from_batch, to_batch
+from jaxdist.data.layout import Layout
 from jaxdist.data.predictors import Columns
 from jaxdist.models.basis import Basis, basis_of, inner_design
 from jaxdist.models.family import FamilyModel
@@ -180,9 +182,29 @@ class RegressionModel(Model):
 
     def _inner(self, name: str, outer: Array) -> Array:
         outer = jnp.where(self.is_aliased(name, len(outer)), 0, outer)
-        matrix = self.bases[name].for_sets(len(outer)).matrix
-        centred = outer + self._pull(name, outer)
+        return self._from_centred(name, outer + self._pull(name, outer))
+
+    def _from_centred(self, name: str, centred: Array) -> Array:
+        matrix = self.bases[name].for_sets(len(centred)).matrix
         return linalg.solve_lower(matrix[:, ::-1, ::-1], centred[:, ::-1])[:, ::-1]
+
+    def subject(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Leaves:
+        centred = {name: self.centred(name, fitted[name]) for name in self.terms}
+        return to_batch(fixed | fitted | centred, layout)
+
+    def leaves_in(self, layout: Layout, subject: Leaves) -> Leaves:
+        leaves = from_batch(subject, layout)
+        return leaves | {name: self._from_centred(name, leaves[name]) for name in self.terms}
+
+    def adopted(self, other: Self, leaves: Leaves) -> tuple[Leaves, Array | bool]:
+        leaves, is_determined = dict(leaves), jnp.array(True)
+        for name in self.terms:
+            count, centred = len(leaves[name]), other.centred(name, leaves[name])
+            own, theirs = (model.bases[name].for_sets(count).centre for model in (self, other))
+            centred = centred.at[:, 0].add(linalg.dot(own - theirs, centred))
+            leaves[name] = self._from_centred(name, centred)
+            is_determined &= (self.is_aliased(name, count) == other.is_aliased(name, count)).all(-1)
+        return leaves, is_determined
 
     def reported(self, leaves: Leaves) -> Leaves:
         return leaves | {name: self.outer(name, leaves[name]) for name in self.terms}

@@ -22,7 +22,7 @@ from jaxdist.solvers.loop import Settings, State, ascend, first_state
 from jaxdist.solvers.quadratic import whitened
 from jaxdist.solvers.solution import Curvature, Solution, decide
 from jaxdist.solvers.status import Status
-from jaxdist.solvers.visits import in_visits, visit_size
+from jaxdist.solvers.visits import in_visits, sets_at_once
 from jaxdist.special import linalg
 
 # Past this many coordinates, even one Hessian may cost more than a first-order optimizer's run.
@@ -115,7 +115,7 @@ def maximise(settings: Settings, problem: Problem, digest: Any, is_fittable: Arr
             chart = few.chart(own, is_bounded=True)
             return ascend(_objectives(own, few), few.data, chart, state, settings, False, num_left)
 
-        if size := visit_size(problem):
+        if problem.model.predicted and (size := sets_at_once(problem.data)):
             return in_visits(visit, size, state)
         may_narrow = problem.model.has_movable_rows
         return ascend(_objectives(start, problem), reduced, chart, state, settings, may_narrow)

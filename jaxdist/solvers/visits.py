@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdist.core.observations import GroupedObservations
+from jaxdist.core.observations import GroupedObservations, Observations
 from jaxdist.core.sharding import num_devices
 from jaxdist.core.tiles import whole_vectors
-from jaxdist.models.problem import Problem
+from jaxdist.models.derivatives import Evaluation
 from jaxdist.solvers.loop import State
 from jaxdist.special.platform import by_platform
 
@@ -23,18 +23,34 @@ _VISIT_VALUES = {"cpu": 2**16, "accelerator": 2**24}
 _LEFT_OVER = 4
 
 
-def visit_size(problem: Problem) -> int | None:
-    """How many data sets to step at once, if that is far fewer than all."""
-    data = problem.data
+def sets_at_once(data: Observations) -> int | None:
+    """How many data sets to gather, if that is far fewer than all."""
     # Picking columns out of sharded data would move them between devices.
-    if (
-        not problem.model.predicted
-        or isinstance(data, GroupedObservations)
-        or num_devices(data) > 1
-    ):
+    if isinstance(data, GroupedObservations) or num_devices(data) > 1:
         return None
     size = whole_vectors(max(by_platform(**_VISIT_VALUES) // max(data.length, 1), 8))
     return size if 2 * size <= data.num_sets else None
+
+
+def evaluated_in_visits(
+    objective: Callable[[Array, Array], Evaluation], size: int, theta: Array, is_wanted: Array
+) -> Evaluation:
+    """`objective` takes the chosen data sets' indices and points. The others get zeros."""
+    count = len(theta)
+    (wanted,) = jnp.nonzero(is_wanted, size=-(-count // size) * size, fill_value=count)
+
+    def visit(number: Array, found: Evaluation) -> Evaluation:
+        chosen = lax.dynamic_slice_in_dim(wanted, number * size, size)
+        real = jnp.minimum(chosen, count - 1)
+        return _put_back(found, chosen, objective(real, theta[real]))
+
+    zeros = jnp.zeros_like(theta)
+    blank = Evaluation(zeros[:, 0], zeros, zeros[:, None] * zeros[:, :, None])
+    return lax.fori_loop(0, -(-is_wanted.sum() // size), visit, blank)
+
+
+def _put_back(whole: Any, chosen: Array, part: Any) -> Any:
+    return jax.tree.map(lambda x, own: x.at[chosen].set(own, mode="drop"), whole, part)
 
 
 def in_visits(run: Callable[[Array, State, Array], State], size: int, first: State) -> State:
@@ -54,10 +70,6 @@ def in_visits(run: Callable[[Array, State, Array], State], size: int, first: Sta
             own,
             jnp.where(is_left.sum() > size, size // _LEFT_OVER, 0),
         )
-
-        def put_back(whole: Any, part: Any) -> Any:
-            return whole.at[chosen].set(part, mode="drop")
-
-        return jax.tree.map(put_back, state, own)
+        return _put_back(state, chosen, own)
 
     return lax.while_loop(lambda state: state.goes_on, visit, first)

@@ -23,6 +23,12 @@ def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     return total + coefficients[0]
 
 
+def sigmoid(x: Array) -> Array:
+    """Mirrored above zero. JAX's derivative is `y (1 - y)`, which loses its digits as y nears 1."""
+    small = lax.logistic(jnp.where(x > 0, -x, x))
+    return jnp.where(x > 0, 1 - small, small)
+
+
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """The rounded sum and its rounding error (Dekker 1971)."""
     total = a + b

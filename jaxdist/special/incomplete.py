@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 
 from jaxdist.special.beta_quantile import beta_quantile_logit
+from jaxdist.special.elementary import sigmoid
 from jaxdist.special.gamma_quantile import gamma_quantile
 from jaxdist.special.incomplete_beta import log_beta_tails
 from jaxdist.special.incomplete_gamma import log_gamma_tails
@@ -51,12 +52,8 @@ def _on_floats(function: Callable[..., Array]) -> Callable[..., Array]:
 
 def _sigmoid(logit: Array) -> Array:
     """The logistic function, whose zero slope at the ends also cancels an infinite tangent."""
-    x = jax.nn.sigmoid(logit)
     flat = jnp.exp(-jnp.abs(logit)) == 0
-    logit = jnp.where(flat, 0.0, logit)
-    # The slope x (1 - x) would be zero once x rounds to 1, so the upper half is mirrored.
-    near = jax.nn.sigmoid(jnp.where(logit > 0, -logit, logit))
-    return jnp.where(flat, jax.lax.stop_gradient(x), jnp.where(logit > 0, 1 - near, near))
+    return jnp.where(flat, (logit > 0).astype(logit.dtype), sigmoid(jnp.where(flat, 0.0, logit)))
 
 
 @_on_floats

@@ -9,7 +9,7 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.family import Family
 from jaxdist.core.parameters import parameter, spelling
-from jaxdist.special.elementary import log_complement, log_or_minus_inf, log_softmax
+from jaxdist.special.elementary import log_complement, log_or_minus_inf, log_softmax, sigmoid
 
 
 def logit(probs: Array) -> Array:
@@ -22,7 +22,7 @@ def _softmax(logits: Array) -> Array:
 
 def binary_probs(constraint: constraints.Constraint, of: str = "logits") -> Any:
     """Declare `probs` as another spelling of `logits`."""
-    return spelling(of, constraint, logit, jax.nn.sigmoid, is_stored=True)
+    return spelling(of, constraint, logit, sigmoid, is_stored=True)
 
 
 BINARY_PROBS: Any = binary_probs(constraints.unit_interval)
