@@ -31,6 +31,8 @@ _LEAST_CURVATURE, _LEAST_RADIUS, _LONGEST_ESCAPE = 0.25, 1e-3, 2.0
 _FAR, _FAR_ENOUGH = 300.0, 15.0
 # A quantity that bends this much has a pole or a peak within a hundredth of a standard error.
 _SHARP_BEND = 100.0
+# Below this rise the fit is not the highest point of its region, which then has no meaning.
+_UNDERCUT = -0.05
 
 
 class Region(NamedTuple):
@@ -195,8 +197,10 @@ def _moved(region: Region, state: _State, trial: _Point) -> _State:
     point, pace = select(is_kept, (trial, pace), (point, state.pace))
     # Past the end of a support, or by overflow, the quantity has reached the end of its range.
     value, slope, _ = trial.quantity
-    is_spent = (value == jnp.inf) | ((slope == 0).all(-1) & (value >= point.quantity.value))
-    is_spent &= state.is_running & (trial.rise.value <= region.drop) & _is_finite(trial.rise)
+    is_spent = (value == jnp.inf) & (proposal.bend > 0)
+    is_spent |= (slope == 0).all(-1) & (value >= point.quantity.value)
+    is_spent &= state.is_running & (abs(miss) < 1) & _is_finite(trial.rise)
+    is_spent &= (trial.rise.value <= region.drop) & (trial.rise.value >= _UNDERCUT)
     ended = {"end": jnp.where(is_spent, value, state.end)}
     ended["is_running"] = state.is_running & ~is_spent
     return state._replace(point=point, radius=radius, pace=pace, **ended)
@@ -231,10 +235,12 @@ def _limit(region: Region, state: _State, is_stuck: Array) -> tuple[Array, Array
     is_unbounded, has_settled = growth >= 0.1 * so_far, growth <= 1e-3 * so_far
 
     is_sharp = is_stuck & (margin > 0) & (abs(proposal.bend) > _SHARP_BEND)
-    is_pole = (proposal.bend > 0) | (region.is_at_limit(theta) & (slope > abs(value)))
+    # At a limit the parameter is held off infinity, which blunts its pole.
+    is_pole = (proposal.bend > 0) | (region.is_at_limit(theta) & (value > 0) & (slope > value))
+    scale = jnp.where(is_sharp, 10 * slope * abs(proposal.bend), abs(state.estimate))
     end = first_that_holds(
         (jnp.where(is_sharp, is_pole, is_unbounded), jnp.inf),
-        (abs(value) <= 1e-6 * abs(state.estimate), 0.0),
+        (abs(value) <= 1e-6 * scale, 0.0),
         otherwise=value,
     )
     return is_sharp | (is_level & (is_unbounded | has_settled)), end
@@ -253,8 +259,7 @@ def _judged(region: Region, state: _State, is_last: Array) -> _State:
 
     is_stuck = is_last | ~(state.radius > _LEAST_RADIUS) | ~jnp.isfinite(proposal.step).all(-1)
     is_at_limit, limit = _limit(region, state, is_stuck)
-    # Then the fit is not the highest point nearby, and the region has no meaning.
-    is_undercut = point.rise.value < -0.05
+    is_undercut = point.rise.value < _UNDERCUT
     end = first_that_holds(
         (is_undercut, jnp.nan), (is_solved, solved), (is_at_limit, limit), otherwise=jnp.nan
     )
