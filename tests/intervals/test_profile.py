@@ -62,7 +62,8 @@ def test_return_levels_of_short_offset_and_hopeless_records():
         for c, n in ((0.1, 50), (-0.25, 40), (0.4, 25))
     ]
     # The likelihood of this one rises without bound along the way to its low end.
-    hopeless = [6.1, 8.2, 9.0, 9.9, 10.4, 11.0, 11.3, 11.9, 12.2, 12.8, 13.1, 13.9]
+    hopeless = [8.31, 9.2, 9.35, 9.36, 9.47, 9.69, 9.93, 10.66]
+    hopeless += [10.69, 11.29, 13.36, 13.61, 13.63, 13.67, 13.79]
     records = [*draws, draws[0] + 5000, draws[0] * 1e-12, hopeless, [1.0, 1.0]]
     data = pd.DataFrame(records).to_numpy(np.float32)
     options = {"axis": 1, "missing": "omit"}
