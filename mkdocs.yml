@@ -18,6 +18,7 @@ nav:
       - composition.md
       - fitting.md
       - regression.md
+      - intervals.md
       - bayes.md
       - nonparametric.md
       - transformations.md

@@ -97,7 +97,7 @@ def _interval(
 ) -> tuple[Any, Any]:
     size = max(_VALUES_AT_ONCE // max(sum(map(math.prod, placed.shapes)), 1), 1)
     values = lax.map(lambda leaves: placed.table(quantity(leaves)), refits, batch_size=size)
-    is_counted = is_fitted.reshape(len(is_fitted), 1, -1)
+    is_counted = is_fitted.reshape(len(is_fitted), 1, math.prod(placed.batch))
     arguments = (jnp.moveaxis(x, 0, -1) for x in jnp.broadcast_arrays(values, is_counted))
     low, high = percentile_ends(*arguments, level if known is None else known)  # type: ignore[call-arg]
     return placed.restored(low), placed.restored(high)
@@ -146,7 +146,7 @@ def bootstrap(
     traced = call.statement, result._subject, result.status, key
     if is_traced(traced):
         parts = lax.map(lambda i: _round(*static, *traced, i), jnp.arange(rounds.count))
-        found = jax.tree.map(lambda x: [x.reshape(-1, *x.shape[2:])], parts)
+        found = jax.tree.map(lambda x: [lax.collapse(x, 0, 2)], parts)
     else:
         with jax.transfer_guard_host_to_device("allow"):  # Once, and not in every round.
             run = functools.partial(_round, *static, *jax.device_put(traced))

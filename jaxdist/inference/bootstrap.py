@@ -44,6 +44,7 @@ def _refit(
     settings: Settings,
     measure: Callable[[Problem, Solution], Any],
     problem: Problem,
+    copies: int,
     batch: Problem,
 ) -> Any:
     """What `measure` makes of each copy's fits, in shape `(copies, data sets, ...)`."""
@@ -52,7 +53,6 @@ def _refit(
         block = block.prepared()
         return measure(block, solve_block(settings, block))
 
-    copies = batch.data.values.shape[1] // problem.data.values.shape[1]
     return samples.by_copy(problem.data, copies, map_blocks(of_block, batch))
 
 
@@ -70,7 +70,7 @@ def refitted(
         findings = block.model.findings(block.data.num_sets)
         return solution.leaves, findings, solution.status <= Status.BOUNDARY
 
-    leaves, findings, is_fitted = _refit(settings, measure, problem, batch)
+    leaves, findings, is_fitted = _refit(settings, measure, problem, copies, batch)
 
     def adopted(leaves: Leaves, findings: Any) -> tuple[Leaves, Array | bool]:
         return prepared.model.adopted(problem.with_findings(findings).model, leaves)
@@ -90,7 +90,7 @@ def bootstrap_test(
     """The fit, its distance from the data, the p-value, and how many samples could be refitted."""
     prepared, values = problem.prepared(), problem.data.values
     rounds = Rounds.of(count, values.size, _MIN_TEST_ROUNDS)
-    refit = functools.partial(_refit, Settings(), functools.partial(_measure_distance, statistic))
+    measure = functools.partial(_measure_distance, statistic)
 
     def run(fitted: Leaves, turn: tuple[Array, Array]) -> tuple[Leaves, tuple]:
         """The first turn fits copies of the data itself, so that only one fit is compiled."""
@@ -98,7 +98,8 @@ def bootstrap_test(
         drawn = jnp.where(
             is_first, values[None], samples.draws(prepared, fitted, rounds.copies, key)
         )
-        solution, distances = refit(problem, samples.with_values(problem, drawn))
+        batch = samples.with_values(problem, drawn)
+        solution, distances = _refit(Settings(), measure, problem, rounds.copies, batch)
         own = jax.tree.map(lambda x: x[0], (solution, distances))
         distances = jnp.where(solution.status <= Status.BOUNDARY, distances, jnp.nan)
         return select(is_first, own[0].leaves, fitted), (own, distances)
@@ -107,7 +108,7 @@ def bootstrap_test(
     neutral = prepared.neutral()
     own, simulated = jax.lax.scan(run, {name: neutral[name] for name in problem.free}, turns)[1]
     solution, observed = jax.tree.map(lambda x: x[0], own)
-    simulated = simulated[1:].reshape(-1, len(observed))[:count]
+    simulated = simulated[1:].reshape(rounds.count * rounds.copies, len(observed))[:count]
     # Counts give ties, which rounding must not break.
     as_far = simulated >= observed[None] * (1 - 1e-4)
     num_refits = (~jnp.isnan(simulated)).sum(0)

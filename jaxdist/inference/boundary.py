@@ -228,8 +228,8 @@ def _limit(region: Region, state: _State, is_stuck: Array) -> tuple[Array, Array
     margin = region.drop - rise.value
     # A fit at an edge begins on a level stretch, which ends before the parameters pass zero.
     far = jnp.where(is_stuck, _FAR_ENOUGH + region.origin_size, _FAR + 4 * region.origin_size)
-    is_level = (distance > far) | region.has_diverged(theta)
-    is_level &= (margin > 0) & (10 * state.pace * distance < margin)
+    is_level = (distance > far) | (region.has_diverged(theta) & (distance > _FAR_ENOUGH))
+    is_level &= (margin > 0) & (10 * abs(state.pace) * distance < margin)
     growth = slope / abs(proposal.heading).max(-1) * distance
     so_far = abs(value - state.estimate) + 16 * jnp.finfo(value.dtype).eps * abs(value)
     is_unbounded, has_settled = growth >= 0.1 * so_far, growth <= 1e-3 * so_far

@@ -83,16 +83,15 @@ def _region(problem: Problem, fitted: Leaves, drop: Array) -> tuple[Chart, Regio
 
 def _is_separable(quantities: Callable[[Array], Array], theta: Array) -> Array:
     """Whether each data set's quantities follow its own coordinates, and no others'."""
-    golden = (np.arange(len(theta)) * 0.6180339887498949) % 1
-    gains = jnp.asarray(1 + golden, theta.dtype)
+    # Powers of two scale a slope without rounding, and the golden ratio keeps them from repeating.
+    gains = jnp.asarray(2.0 ** np.floor(12 * (np.arange(len(theta)) * 0.618034 % 1)), theta.dtype)
     move = jnp.broadcast_to(
         np.cbrt(np.arange(2, theta.shape[1] + 2), dtype=theta.dtype), theta.shape
     )
     moves = jnp.stack([move, gains[:, None] * move])
     plain, scaled = jax.vmap(lambda move: jax.jvp(quantities, (theta,), (move,))[1])(moves)
-    differs = abs(scaled - gains[None] * plain) > 0.01 * (abs(scaled) + abs(plain))
-    # One data set in many may differ by rounding, where the moves happen to cancel.
-    return differs.sum() <= 0.01 * jnp.isfinite(plain).sum()
+    is_normal = abs(plain) > float(jnp.finfo(theta.dtype).tiny) ** 0.5
+    return ~(is_normal & (abs(scaled / gains[None] - plain) > 1e-3 * abs(plain))).any()
 
 
 def profile_ends(
@@ -120,4 +119,4 @@ def profile_ends(
     is_separable = _is_separable(at, region.peak) if len(is_fitted) > 1 else jnp.array(True)
     signs = np.repeat(np.array([-1, 1], drop.dtype), count)
     ends = lax.map(end, (np.tile(np.arange(count, dtype=np.int32), 2), signs))
-    return ends.reshape(2, count, -1), is_separable
+    return ends.reshape(2, count, len(is_fitted)), is_separable

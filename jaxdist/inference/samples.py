@@ -114,7 +114,9 @@ def _sources(data: Observations, copies: int, key: Array) -> Array:
     (groups, columns), length = _grid(data), data.length
     shape = (length, copies, columns)
     if data.present is None:
-        return jax.random.randint(key, shape, 0, length, jnp.int32).reshape(length, -1)
+        return jax.random.randint(key, shape, 0, length, jnp.int32).reshape(
+            length, copies * columns
+        )
     order, column = _Order.of(data), jnp.arange(columns, dtype=jnp.int32)[None]
     present = jnp.broadcast_to(data.present, (length, columns))[order.rows]
     places = jnp.where(present, jnp.cumsum(present, 0, dtype=jnp.int32) - 1, length)
@@ -123,7 +125,7 @@ def _sources(data: Observations, copies: int, key: Array) -> Array:
     own = order.undone(order.groups)
     firsts, sizes = (x[own][:, None] for x in (jnp.cumsum(sizes, 0, jnp.int32) - sizes, sizes))
     picks = firsts + jax.random.randint(key, shape, 0, jnp.maximum(sizes, 1), jnp.int32)
-    return listed.at[picks, column[None]].get(mode="clip").reshape(length, -1)
+    return listed.at[picks, column[None]].get(mode="clip").reshape(length, copies * columns)
 
 
 def _frequencies(data: Observations, copies: int, key: Array) -> Array:
@@ -155,12 +157,15 @@ def _frequencies(data: Observations, copies: int, key: Array) -> Array:
         select(rank == 0, jnp.round(totals), 0.0)[:, None], (length, copies, columns)
     )
     levels = halves, split_key(key, len(halves)), parts
-    return order.undone(lax.scan(share, counts, levels, reverse=True)[0]).reshape(length, -1)
+    counts = lax.scan(share, counts, levels, reverse=True)[0]
+    return order.undone(counts).reshape(length, copies * columns)
 
 
 def resampled(problem: Problem, copies: int, key: Array) -> Problem:
     """Draw each data set's rows again, with replacement."""
     data, copied = problem.data, _copied(problem, copies)
+    if not data.values.size:
+        return copied
     if data.weights is not None:
         counts = _frequencies(data, copies, key)
     else:

@@ -183,6 +183,7 @@ RESULTS = {
     "Predictor": lambda: jd.Predictor(jnp.asarray(POINTS), offset=jnp.asarray(VALUES), link="log"),
     "RegressionResult": _regression,
     "ChiSquaredTest": lambda: _regression().wald("mean", [0, 1]),
+    "Bootstrap": lambda: jd.bootstrap(jd.Exponential, VALUES, key=KEY, num_samples=9),
 }
 
 

@@ -207,3 +207,13 @@ def test_goodness_of_fit_of_a_regression_has_uniform_p_values_and_finds_a_wrong_
     assert stats.kstest(np.asarray(test.p_value[:-1]), "uniform").pvalue > 0.01
     assert test.p_value[-1] < 0.011
     assert test.fit.distribution.batch_shape == (40, 61)
+
+
+@pytest.mark.parametrize("shape", [(6, 2), (6, 0), (0, 2)])
+def test_intervals_trace_under_strict_promotion_and_without_data(shape, strict_dtypes):
+    def ends(x):
+        boot = jd.bootstrap(jd.Exponential, x, key=KEY, kind="resample", missing="omit")
+        return boot.interval("rate"), jd.profile_interval(jd.Exponential, x, "rate")
+
+    found = jax.eval_shape(ends, np.ones(shape, np.float32))
+    assert {end.shape for end in jax.tree.leaves(found)} == {shape[1:]}
