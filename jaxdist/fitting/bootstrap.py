@@ -98,8 +98,8 @@ def _interval(
     size = max(_VALUES_AT_ONCE // max(sum(map(math.prod, placed.shapes)), 1), 1)
     values = lax.map(lambda leaves: placed.table(quantity(leaves)), refits, batch_size=size)
     is_counted = is_fitted.reshape(len(is_fitted), 1, math.prod(placed.batch))
-    arguments = (jnp.moveaxis(x, 0, -1) for x in jnp.broadcast_arrays(values, is_counted))
-    low, high = percentile_ends(*arguments, level if known is None else known)  # type: ignore[call-arg]
+    values, is_counted = (jnp.moveaxis(x, 0, -1) for x in jnp.broadcast_arrays(values, is_counted))
+    low, high = percentile_ends(values, is_counted, level if known is None else known)
     return placed.restored(low), placed.restored(high)
 
 
@@ -145,7 +145,7 @@ def bootstrap(
     static = call.layout, dataclasses.replace(settings, stderr=False), kind, rounds.copies
     traced = call.statement, result._subject, result.status, key
     if is_traced(traced):
-        parts = lax.map(lambda i: _round(*static, *traced, i), jnp.arange(rounds.count))
+        parts = lax.map(lambda i: _round(*static, *traced, i), jnp.arange(rounds.number))
         found = jax.tree.map(lambda x: [lax.collapse(x, 0, 2)], parts)
     else:
         with jax.transfer_guard_host_to_device("allow"):  # Once, and not in every round.
@@ -177,7 +177,7 @@ def _with_progress(run: Callable[[Any], Any], rounds: Rounds, count: int) -> lis
     found = []
     # With `disable=None` the bar shows only on a terminal.
     with tqdm(desc="bootstrap", total=count, unit=" samples", disable=None, leave=False) as bar:
-        for number in range(rounds.count):
+        for number in range(rounds.number):
             found.append(jax.block_until_ready(run(np.int32(number))))
             bar.update(min(rounds.copies, count - number * rounds.copies))
     return found

@@ -71,7 +71,7 @@ def profile_interval(
         arguments = _without_derivative(arguments)
     ends, num_lost, is_separable = _compiled(layout, placed, *arguments)
     if not is_traced(ends):
-        _report(*jax.device_get((num_lost, is_separable)), 2 * sum(map(np.prod, placed.shapes)))
+        _report(int(jax.device_get(num_lost)), bool(jax.device_get(is_separable)), ends)
     return ends
 
 
@@ -90,15 +90,16 @@ def _refuse(primals: Any, tangents: Any) -> Any:
     raise TypeError("profile_interval has no derivative. The interval of a FitResult has one.")
 
 
-def _report(num_lost: Any, is_separable: Any, num_ends: int) -> None:
+def _report(num_lost: int, is_separable: bool, ends: Any) -> None:
     if not is_separable:
         raise ValueError(
             "fn mixes data sets, but each of its numbers must follow from one data set's fit. If "
             "it adds an axis as long as the batch, put that axis first."
         )
     if num_lost:
+        num_ends = sum(x.size for x in jax.tree.leaves(ends))
         warnings.warn(
-            f"{num_lost:,} of {int(num_ends):,} ends of profile intervals were not found, and are "
+            f"{num_lost:,} of {num_ends:,} ends of profile intervals were not found, and are "
             "NaN. There the likelihood has no regular maximum along the way, or fn is flat or not "
             "finite at the fit. Try a prior on the shape, or bootstrap.",
             FitWarning,

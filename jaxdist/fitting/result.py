@@ -181,7 +181,7 @@ class FitResult:
         if isinstance(fn, str) and at is None:
             return normal_interval(self.params[fn], self.stderr[fn], level, link)
         leaves, structure = jax.tree.flatten(self._subject)
-        found = linearised(lambda x: function(structure.unflatten(x)), leaves, directions)
+        found = linearised(lambda x: function(jax.tree.unflatten(structure, x)), leaves, directions)
         return normal_interval(*found, level, link)
 
     def distribution_at(self, **fixed: Any) -> Distribution:

@@ -30,7 +30,7 @@ _MIN_TEST_ROUNDS = 16
 class Rounds(NamedTuple):
     """Samples are refitted `copies` at a time, so that memory does not grow with their number."""
 
-    count: int
+    number: int
     copies: int
 
     @classmethod
@@ -104,11 +104,11 @@ def bootstrap_test(
         distances = jnp.where(solution.status <= Status.BOUNDARY, distances, jnp.nan)
         return select(is_first, own[0].leaves, fitted), (own, distances)
 
-    turns = jnp.arange(rounds.count + 1) == 0, split_key(key, rounds.count + 1)
+    turns = jnp.arange(rounds.number + 1) == 0, split_key(key, rounds.number + 1)
     neutral = prepared.neutral()
     own, simulated = jax.lax.scan(run, {name: neutral[name] for name in problem.free}, turns)[1]
     solution, observed = jax.tree.map(lambda x: x[0], own)
-    simulated = simulated[1:].reshape(rounds.count * rounds.copies, len(observed))[:count]
+    simulated = simulated[1:].reshape(rounds.number * rounds.copies, len(observed))[:count]
     # Counts give ties, which rounding must not break.
     as_far = simulated >= observed[None] * (1 - 1e-4)
     num_refits = (~jnp.isnan(simulated)).sum(0)

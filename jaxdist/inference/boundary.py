@@ -47,7 +47,7 @@ class Region(NamedTuple):
     """
 
     mean_loss: Callable[[Array, Array], Evaluation]
-    count: Array
+    num_observations: Array
     drop: Array
     peak: Array
     origin_size: Array
@@ -161,15 +161,16 @@ def _propose(point: _Point, radius: Array, drop: Array) -> _Proposal:
 def _rise_to(theta: Array, loss: Evaluation, state: _State, count: Array) -> Evaluation:
     """The losses of much data are too large to subtract, so the slopes are integrated.
 
-    This is the trapezoid rule with its end correction, held within the rounding of the difference.
+    This is the trapezoid rule with its end correction, where that and the difference agree.
     """
     before, step = state.point.rise, theta - state.point.theta
     gradient, hessian = count[:, None] * loss.gradient, count[:, None, None] * loss.hessian
     slope = (before.gradient + gradient) / 2 + matvec(before.hessian - hessian, step) / 12
     climbed, direct = before.value + dot(slope, step), count * (loss.value - state.least_loss)
     noise = 8 * jnp.finfo(step.dtype).eps * count * (1 + abs(loss.value))
-    is_short = (state.proposal.length < 0.02) & (abs(climbed - direct) < 0.05 + noise)
-    value = jnp.where(is_short, climbed, jnp.clip(climbed, direct - noise, direct + noise))
+    # Over a very short step the rule is exact, and the difference only adds its rounding.
+    allowed = noise + jnp.where(state.proposal.length < 0.02, 0.05, 0)
+    value = jnp.where(abs(climbed - direct) < allowed, climbed, direct)
     return Evaluation(value, gradient, hessian)
 
 
@@ -201,9 +202,8 @@ def _moved(region: Region, state: _State, trial: _Point) -> _State:
     is_spent |= (slope == 0).all(-1) & (value >= point.quantity.value)
     is_spent &= state.is_running & (abs(miss) < 1) & _is_finite(trial.rise)
     is_spent &= (trial.rise.value <= region.drop) & (trial.rise.value >= _UNDERCUT)
-    ended = {"end": jnp.where(is_spent, value, state.end)}
-    ended["is_running"] = state.is_running & ~is_spent
-    return state._replace(point=point, radius=radius, pace=pace, **ended)
+    end, is_running = jnp.where(is_spent, value, state.end), state.is_running & ~is_spent
+    return state._replace(point=point, radius=radius, pace=pace, end=end, is_running=is_running)
 
 
 def _started(region: Region, state: _State, trial: _Point, loss: Evaluation) -> _State:
@@ -215,7 +215,7 @@ def _started(region: Region, state: _State, trial: _Point, loss: Evaluation) -> 
     can_start = _is_finite(loss) & _is_finite(trial.quantity)
     return state._replace(
         point=trial._replace(rise=trial.rise._replace(value=above)),
-        least_loss=loss.value - above / region.count,
+        least_loss=loss.value - above / region.num_observations,
         estimate=trial.quantity.value,
         is_running=state.is_running & can_start & (trial.quantity.gradient != 0).any(-1),
     )
@@ -277,13 +277,15 @@ def largest(quantity: Callable[[Array], Evaluation], region: Region, is_wanted: 
         number, state = carry
         theta = state.point.theta + state.proposal.step
         loss = region.mean_loss(theta, state.is_running)
-        trial = _Point(theta, _rise_to(theta, loss, state, region.count), quantity(theta))
+        trial = _Point(
+            theta, _rise_to(theta, loss, state, region.num_observations), quantity(theta)
+        )
         # The peak is evaluated in the loop too, so that the loss is compiled once.
         is_first = jnp.broadcast_to(number == 0, is_wanted.shape)
         state = select(is_first, _started(region, state, trial, loss), _moved(region, state, trial))
         return number + 1, _judged(region, state, number >= _MAX_STEPS)
 
-    zeros, vectors = jnp.zeros_like(region.count), jnp.zeros_like(region.peak)
+    zeros, vectors = jnp.zeros_like(region.num_observations), jnp.zeros_like(region.peak)
     blank = Evaluation(zeros, vectors, linalg.diagonal_matrix(vectors))
     first = _State(
         _Point(region.peak, blank, blank),

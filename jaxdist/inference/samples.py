@@ -148,8 +148,8 @@ def _frequencies(data: Observations, copies: int, key: Array) -> Array:
         half, key, (first, second) = level
         total = jnp.where(second > 0, first + second, 1)
         odds = (jnp.where(second > 0, second / total, 0), jnp.where(second > 0, first / total, 1))
-        odds = (jnp.broadcast_to(x[:, None], counts.shape) for x in odds)
-        moved = binomial(key, counts, *odds).astype(counts.dtype)
+        p, q = (jnp.broadcast_to(x[:, None], counts.shape) for x in odds)
+        moved = binomial(key, counts, p, q).astype(counts.dtype)
         return counts - moved + jnp.roll(moved, half, 0), None
 
     totals, parts = lax.scan(add_up, weights, halves)
