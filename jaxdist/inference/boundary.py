@@ -146,15 +146,18 @@ def _propose(point: _Point, radius: Array, drop: Array) -> _Proposal:
     reach = _crossing(model(back) - drop, pace, dot(heading, matvec(hessian, heading)))
     step = back + jnp.clip(reach, -radius, radius) * heading
     gain, excess = (pulls**2 / pivots).sum(), abs(point.rise.value - drop)
+    bend = dot(heading, matvec(bends, heading))
+    # The last step is linear in the quantity, so it must be short beside the way to any pole.
+    error = gain + reach**2 * (jnp.minimum(pace**2, 1) + bend**2) + (5 * excess) ** 2
     return _Proposal(
         matvec(axes.T, step),
         matvec(axes.T, heading),
         jnp.maximum(jnp.minimum(abs(reach), radius), (moves * (1 - normal)).max()),
         model(step),
         excess + jnp.minimum(gain, drop) + drop / 20,
-        jnp.where(pace > 0, gain + reach**2 * jnp.minimum(pace**2, 1), jnp.inf) + excess**2,
+        jnp.where(pace > 0, error, jnp.inf),
         ~is_concave.any(),
-        dot(heading, matvec(bends, heading)),
+        bend,
     )
 
 

@@ -90,9 +90,14 @@ def test_return_levels_of_short_offset_and_hopeless_records():
 def test_a_tail_weight_whose_limit_is_not_rejected():
     rng = np.random.default_rng(0)
     data = np.c_[rng.uniform(size=40), rng.standard_t(5, 40), rng.standard_t(2, 40)]
-    low, high = jd.profile_interval(jd.StudentT, data, "df")
-    assert np.isinf(high).tolist() == [True, True, False]
-    for x, end in [*zip(data.T, low, strict=True), (data[:, 2], high[2])]:
+    # The Normal limit of these lies 1.90 below the peak, which is only just inside.
+    barely = [-0.903, -0.718, -0.594, -0.527, -0.493, -0.479, -0.233, -0.201, -0.086]
+    barely += [0.035, 0.046, 0.097, 0.219, 0.278, 0.32, 0.514, 0.572, 0.813]
+    barely += [1.057, 1.304, 1.434, 2.337, 2.781, 3.998]
+    padded = np.c_[data, np.r_[barely, [np.nan] * 16]]
+    low, high = jd.profile_interval(jd.StudentT, padded, "df", missing="omit")
+    assert np.isinf(high).tolist() == [True, True, False, True]
+    for x, end in [*zip(data.T, low[:3], strict=True), (data[:, 2], high[2])]:
 
         def loss(df, loc, log_scale, x=x):
             return -stats.t.logpdf(x, df, loc, np.exp(log_scale)).sum()
