@@ -83,7 +83,7 @@ class FamilyModel(Model):
 
     @property
     def _is_exponential(self) -> bool:
-        return issubclass(self.family, ExponentialFamily)
+        return issubclass(self.family, ExponentialFamily) or hasattr(self.family, "_has_statistics")
 
     def has_statistics(self, data: Observations) -> bool:
         if not self._is_exponential or not data.is_complete:

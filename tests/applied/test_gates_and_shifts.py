@@ -72,6 +72,18 @@ def test_rain_is_the_share_of_zeros_and_a_fit_of_the_rest():
     np.testing.assert_allclose(result.stderr["gate"][0], (dry * (1 - dry) / 200) ** 0.5, rtol=1e-2)
 
 
+def test_the_statistics_of_rain_merge():
+    """The stream's first block of 2**17 rows is all dry."""
+    wet = np.tile(DAYS[DAYS > 0], 100)
+    result = jd.fit_stream(Rain, [np.zeros(150_000, np.float32), wet])
+    a, _, scale = stats.gamma.fit(wet.astype(float), floc=0)
+    dry = 150_000 / (150_000 + len(wet))
+    got = [result.params[name] for name in ("concentration", "rate", "gate")]
+    np.testing.assert_allclose(got, [a, 1 / scale, dry], rtol=1e-3)
+    want = 15e4 * np.log(dry) + np.sum(np.log1p(-dry) + stats.gamma.logpdf(wet, a, scale=scale))
+    np.testing.assert_allclose(result.log_likelihood, want, rtol=1e-5)
+
+
 def test_predictors_on_the_mean_and_the_gate():
     def loss(t):
         a, odds = np.exp(t[4]), t[2] + t[3] * X

@@ -18,6 +18,7 @@ from jaxdist.core.forms import Form
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.distributions.composed.flat import Flat, make
+from jaxdist.distributions.composed.gated_statistics import WithStatistics, has_statistics
 from jaxdist.distributions.composed.supports import WithZero
 from jaxdist.distributions.discrete.odds import binary_probs, logit
 
@@ -140,4 +141,5 @@ def _form_of(family: Any) -> Any:
 
 
 def gated_family(composed: Any, base: type[Distribution]) -> Any:
-    return make((_Fitted, composed), composed, base, {"gate": composed._fields["gate"]})
+    bases = (*[WithStatistics] * has_statistics(base), _Fitted, composed)
+    return make(bases, composed, base, {"gate": composed._fields["gate"]})
