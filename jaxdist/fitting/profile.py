@@ -16,12 +16,20 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.layout import Layout
 from jaxdist.fitting import diagnosis
+from jaxdist.fitting.call import Call
 from jaxdist.fitting.fit import read_fit, run_fit
 from jaxdist.fitting.quantities import Placed, Quantity, check_level, traced_quantity
+from jaxdist.fitting.result import FitResult
 from jaxdist.inference.profile import profile_ends
 from jaxdist.models.closure import Closure
 from jaxdist.models.statement import Statement, arrange
 from jaxdist.solvers.status import FitWarning, Status
+
+LOST_ENDS = (
+    "ends of profile intervals were not found, and are NaN. There the likelihood has no regular "
+    "maximum along the way, or fn is flat or not finite at the fit. Try a prior on the shape, or "
+    "bootstrap."
+)
 
 
 def profile_interval(
@@ -60,19 +68,40 @@ def profile_interval(
     """
     check_level(level)
     call, settings = read_fit(family, data, **fit_options)
-    if settings.method != "likelihood":
-        raise ValueError("A profile needs a fit by likelihood. For L-moments, use bootstrap.")
+    check_by_likelihood(settings.method)
     result, is_loose, is_too_coarse = run_fit(call, settings)
     diagnosis.report(result, call, is_too_coarse, is_loose=is_loose)
+    ends, num_lost, num_ends = find_ends(call, result, fn, level, at)
+    if num_lost:
+        count = f"{num_lost:,} of {num_ends:,}"
+        warnings.warn(f"{count} {LOST_ENDS}", FitWarning, stacklevel=2)
+    return ends
+
+
+def check_by_likelihood(method: str) -> None:
+    if method != "likelihood":
+        raise ValueError("A profile needs a fit by likelihood. For L-moments, use bootstrap.")
+
+
+def find_ends(
+    call: Call, result: FitResult, fn: Quantity, level: float, at: Mapping[str, Any] | None
+) -> tuple[tuple[Any, Any], int, int]:
+    """The ends, how many of them are known to be lost, and how many there are."""
     quantity, placed = traced_quantity(result, fn, at, call.layout.batch_shape)
     layout, statement = call.padded()
     arguments = statement, result._subject, result.status, quantity, _tail(level, layout)
     if is_traced(arguments):
         arguments = _without_derivative(arguments)
     ends, num_lost, is_separable = _compiled(layout, placed, *arguments)
-    if not is_traced(ends):
-        _report(int(jax.device_get(num_lost)), bool(jax.device_get(is_separable)), ends)
-    return ends
+    num_ends = int(2 * sum(map(np.prod, placed.shapes)))
+    if is_traced(ends):
+        return ends, 0, num_ends
+    if not jax.device_get(is_separable):
+        raise ValueError(
+            "fn mixes data sets, but each of its numbers must follow from one data set's fit. If "
+            "it adds an axis as long as the batch, put that axis first."
+        )
+    return ends, int(jax.device_get(num_lost)), num_ends
 
 
 def _tail(level: Any, layout: Layout) -> Any:
@@ -88,23 +117,6 @@ def _without_derivative(arguments: Any) -> Any:
 @_without_derivative.defjvp
 def _refuse(primals: Any, tangents: Any) -> Any:
     raise TypeError("profile_interval has no derivative. The interval of a FitResult has one.")
-
-
-def _report(num_lost: int, is_separable: bool, ends: Any) -> None:
-    if not is_separable:
-        raise ValueError(
-            "fn mixes data sets, but each of its numbers must follow from one data set's fit. If "
-            "it adds an axis as long as the batch, put that axis first."
-        )
-    if num_lost:
-        num_ends = sum(x.size for x in jax.tree.leaves(ends))
-        warnings.warn(
-            f"{num_lost:,} of {num_ends:,} ends of profile intervals were not found, and are "
-            "NaN. There the likelihood has no regular maximum along the way, or fn is flat or not "
-            "finite at the fit. Try a prior on the shape, or bootstrap.",
-            FitWarning,
-            stacklevel=3,
-        )
 
 
 @compiled_verb(num_static=2)
