@@ -1,5 +1,6 @@
 """Values that are known only to lie in a range."""
 
+import copyreg
 from typing import Any, Self
 
 import jax
@@ -9,6 +10,8 @@ import numpy as np
 from jaxdist.core.arrays import Shape, as_numbers, is_traced, pickles_portably
 from jaxdist.core.observations import Side
 from jaxdist.core.padding import can_pad
+from jaxdist.data import frames
+from jaxdist.data.dimensions import is_labelled
 
 
 @pickles_portably
@@ -26,21 +29,34 @@ class Censored:
     lower: Any
     upper: Any
     _side: Side = "interval"
+    _original: Any = None  # The frame or DataArray that was given, for the names of its axes.
 
     def __init__(self, lower: Any, upper: Any) -> None:
         self.lower, self.upper = _paired(lower=lower, upper=upper)
+        self._named_like(lower)
 
     @classmethod
     def right(cls, values: Any, is_censored: Any) -> Self:
         """Where `is_censored`, the true value is at least the given one."""
-        values, open_end = _with_open_end(values, is_censored, np.inf)
-        return cls.tree_unflatten("right", (values, open_end))
+        given, open_end = _with_open_end(values, is_censored, np.inf)
+        return cls.tree_unflatten("right", (given, open_end))._named_like(values)
 
     @classmethod
     def left(cls, values: Any, is_censored: Any) -> Self:
         """Where `is_censored`, the true value is at most the given one."""
-        values, open_end = _with_open_end(values, is_censored, -np.inf)
-        return cls.tree_unflatten("left", (open_end, values))
+        given, open_end = _with_open_end(values, is_censored, -np.inf)
+        return cls.tree_unflatten("left", (open_end, given))._named_like(values)
+
+    def _named_like(self, values: Any) -> Self:
+        if (is_labelled(values) or frames.is_frame(values)) and values.shape == self.shape:
+            self._original = values
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without `_original`, so that a pickle names no other library."""
+        state = self.__getstate__()
+        state.pop("_original", None)  # type: ignore[attr-defined]
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     @property
     def shape(self) -> Shape:

@@ -3,6 +3,7 @@
 import collections
 import functools
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -10,18 +11,22 @@ import numpy as np
 from jax import Array
 
 from jaxdist.core.arrays import as_numbers, is_missing, is_traced
+from jaxdist.data import frames
 
 
 class Labels:
-    """The sorted labels, hashable so that a result that holds them can pass through `jit`."""
+    """The sorted labels, hashable so that a result that holds them can pass through `jit`.
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    From several columns each label is a tuple, and `names` has the columns' names.
+    """
+
+    def __init__(self, values: np.ndarray, names: tuple[Any, ...] | None = None) -> None:
+        self.values, self.names = values, names
         values.flags.writeable = False
 
     @functools.cached_property
     def _key(self) -> tuple[Any, ...]:
-        return (self.values.dtype, *self.values.tolist())
+        return (self.names, self.values.dtype, *self.values.tolist())
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -30,7 +35,7 @@ class Labels:
         return isinstance(other, Labels) and self._key == other._key
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Labels, (self.values,)
+        return Labels, (self.values, self.names)
 
 
 def read_groups(groups: Any, num_groups: int | None) -> tuple[Any, Labels | None]:
@@ -38,7 +43,8 @@ def read_groups(groups: Any, num_groups: int | None) -> tuple[Any, Labels | None
         if num_groups is not None:
             raise ValueError("num_groups was given without groups.")
         return None, None
-    codes, labels = _encode(groups, num_groups)
+    columns = None if num_groups is not None else _columns_of(groups)
+    codes, labels = _encode_columns(columns) if columns else _encode(groups, num_groups)
     if not len(labels.values):
         raise ValueError("groups holds no labels: it is empty, or every label is missing.")
     return codes, labels
@@ -57,7 +63,41 @@ def union(first: Labels, second: Labels) -> tuple[Labels, np.ndarray, np.ndarray
     parts = first.values, second.values
     is_alike = parts[0].dtype.kind == parts[1].dtype.kind
     codes, joint = _encode(np.concatenate(parts, dtype=None if is_alike else object), None)
+    joint = Labels(joint.values, first.names)
     return joint, np.asarray(codes[: len(parts[0])]), np.asarray(codes[len(parts[0]) :])
+
+
+def _columns_of(groups: Any) -> list[tuple[Any, Any]] | None:
+    """Named columns, if `groups` is a frame, a dict or a list of them. A tuple is a label."""
+    if frames.is_frame(groups):
+        return [(name, groups[name]) for name in frames.column_names(groups)]
+    if isinstance(groups, Mapping):
+        return list(groups.items())
+    if isinstance(groups, list | tuple) and all(
+        isinstance(x, list) or frames.is_column(x) or getattr(x, "ndim", 0) for x in groups
+    ):
+        return [(getattr(column, "name", None) or None, column) for column in groups]
+    return None
+
+
+def _encode_columns(columns: list[tuple[Any, Any]]) -> tuple[Array | np.ndarray, Labels]:
+    """Number the combinations that occur. A row lacks its label if any part is missing."""
+    names, given = zip(*columns, strict=True)
+    parts, labels = zip(*(_encode(column, None) for column in given), strict=True)
+    if len(columns) == 1:
+        return parts[0], labels[0]
+    if len(lengths := sorted(set(map(len, parts)))) > 1:
+        raise ValueError(f"The columns of groups must have one length, but have {lengths}.")
+    rows = np.flatnonzero(np.min(parts, 0) >= 0)
+    joint = np.zeros(len(rows), np.int64)
+    for part, own in zip(parts, labels, strict=True):  # Renumbered each time, lest it overflow.
+        _, first, joint = np.unique(joint * len(own.values) + part[rows], True, True)
+    codes = np.full(lengths[0], -1, np.int32)
+    codes[rows] = joint
+    found = (own.values[part[rows[first]]] for part, own in zip(parts, labels, strict=True))
+    # `tolist` would turn a date in nanoseconds into an integer.
+    tuples = zip(*(x if x.dtype.kind in "mM" else x.tolist() for x in found), strict=True)
+    return codes, Labels(np.fromiter(tuples, object, len(first)), names)
 
 
 def _encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, Labels]:
@@ -73,7 +113,10 @@ def _encode(groups: Any, num_groups: int | None) -> tuple[Array | np.ndarray, La
         return _encode_objects([None if label is np.ma.masked else label for label in groups])
     array = jax.device_get(groups) if isinstance(groups, Array) else np.asarray(groups)
     if array.ndim != 1:
-        raise ValueError(f"groups must be one label per observation, but has shape {array.shape}.")
+        raise ValueError(
+            f"groups must be one label per observation, or a frame or list of such columns, but "
+            f"has shape {array.shape}."
+        )
     if isinstance(groups, np.ma.MaskedArray):
         return _encode_objects(groups.tolist())
     if array.dtype.kind in "OUST":

@@ -1,6 +1,8 @@
 """Linear predictors as users give them, and their designs as arrays."""
 
 import collections
+import copy
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +12,8 @@ import numpy as np
 from jaxdist.core.arrays import Shape, as_numbers, cast_on_host
 from jaxdist.core.extras import require
 from jaxdist.core.observations import Design
+from jaxdist.data import frames
+from jaxdist.data.dimensions import is_labelled
 from jaxdist.data.formulas import INTERCEPT, Formula, read_formula
 from jaxdist.data.reading import stretches_to
 
@@ -45,16 +49,19 @@ class Predictor:
     def __init__(
         self, design: Any, *, offset: Any = None, link: Any = None, intercept: bool = True
     ) -> None:
-        self.offset = None if offset is None else as_numbers(offset, "An offset")
+        self._offset = offset if offset is None or is_labelled(offset) else _read_offset(offset)
         self.link, self.intercept = link, bool(intercept)
         # A frame is read when it is used, since one with new rows may be meant for a formula.
-        self._frame = design if hasattr(design, "columns") else None
-        self._read: tuple[Any, Columns] | None = None
-        if self._frame is None:
-            _refuse_factor("A design", design)
-            name = getattr(design, "name", None)
-            names = (name,) if isinstance(name, str) and name and np.ndim(design) == 1 else None
-            self._read = None if design is None else as_numbers(design, "A design"), Columns(names)
+        self._frame = design if frames.is_frame(design) else None
+        # So is a DataArray, which may be lazy, and whose axes may be matched by name.
+        self._labelled = design if is_labelled(design) else None
+        is_array = self._frame is None and self._labelled is None
+        self._read = _read_array(design) if is_array else None
+
+    @functools.cached_property
+    def offset(self) -> Any:
+        """The offset as an array, or None."""
+        return None if self._offset is None else _read_offset(self._offset)
 
     @classmethod
     def from_formula(
@@ -73,6 +80,8 @@ class Predictor:
         return self
 
     def _contents(self) -> tuple[Any, Columns]:
+        if self._read is None and self._labelled is not None:
+            self._read = _read_array(self._labelled)
         if self._read is None:
             given = _names_in(self._frame)
             self._read = _stacked(self._frame, given), Columns(tuple(map(str, given)))
@@ -107,6 +116,16 @@ class Predictor:
         other._read = design, self._contents()[1]
         return other
 
+    def _with_columns(self, design: Any, names: tuple[str, ...] | None, offset: Any) -> Self:
+        other = type(self)(design, offset=offset, link=self.link, intercept=self.intercept)
+        other._read = other.design, Columns(names)
+        return other
+
+    def _with_offset(self, offset: Any) -> Self:
+        other = copy.copy(self)
+        other.offset = other._offset = None if offset is None else _read_offset(offset)
+        return other
+
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], Any]:
         is_named = self.link is None or isinstance(self.link, str)
         parts = {"design": self.design, "offset": self.offset}
@@ -118,7 +137,7 @@ class Predictor:
     def tree_unflatten(cls, static: Any, parts: Any) -> Self:
         (columns, name, intercept), (design, offset, link) = static, parts
         self = cls(None, link=name or link, intercept=intercept)
-        self.offset, self._read = offset, (design, columns)
+        self.offset, self._offset, self._read = offset, offset, (design, columns)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,9 +146,20 @@ class Predictor:
         return self.tree_unflatten, (static, (*jax.device_get((design, offset)), link))
 
     def __repr__(self) -> str:
-        design = f"shape {np.shape(self._read[0])}" if self._read else "a frame"
+        design = f"shape {np.shape(self._read[0])}" if self._read else "labelled columns"
         options = f"link={self.link!r}, intercept={self.intercept}"
-        return f"Predictor({design}, {'an offset, ' * (self.offset is not None)}{options})"
+        return f"Predictor({design}, {'an offset, ' * (self._offset is not None)}{options})"
+
+
+def _read_offset(offset: Any) -> Any:
+    return as_numbers(offset, "An offset")
+
+
+def _read_array(design: Any) -> tuple[Any, Columns]:
+    _refuse_factor("A design", design)
+    name = getattr(design, "name", None)
+    names = (name,) if isinstance(name, str) and name and np.ndim(design) == 1 else None
+    return None if design is None else as_numbers(design, "A design"), Columns(names)
 
 
 def check_predictors(predictors: Any) -> Mapping[str, Any]:
@@ -148,7 +178,7 @@ def as_predictor(given: Any) -> Predictor:
 
 
 def _names_in(frame: Any) -> list[Any]:
-    names = list(getattr(frame, "column_names", frame.columns))
+    names = frames.column_names(frame)
     check_distinct(map(str, names))
     return names
 
@@ -159,7 +189,7 @@ def check_distinct(names: Any) -> None:
 
 
 def _refuse_factor(what: str, column: Any) -> None:
-    if getattr(getattr(column, "dtype", None), "name", "") == "category":
+    if frames.is_factor(column):
         raise ValueError(f"{what} is a factor. Use Predictor.from_formula to encode it.")
 
 

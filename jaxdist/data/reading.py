@@ -12,6 +12,7 @@ from jaxdist.core.arrays import Shape, as_numbers, cast_on_host
 from jaxdist.core.observations import Bounds
 from jaxdist.data.censored import Censored
 from jaxdist.data.layout import Arrays, Layout
+from jaxdist.data.sparse import is_sparse
 
 
 def whole_number(name: str, value: Any, least: int) -> int | None:
@@ -83,7 +84,8 @@ def read_arrays(layout: Layout, values: Any, weights: Any, codes: Any, truncatio
     truncation = _read_truncation(truncation, layout)
     if layout.event_shape and (truncation is not None or isinstance(values, Censored)):
         raise ValueError(f"Censoring and truncation need a scalar law, which {layout.name} is not.")
-    values = jax.tree.map(lambda x: cast_on_host(x, layout.dtype), values)
+    if not is_sparse(values):
+        values = jax.tree.map(lambda x: cast_on_host(x, layout.dtype), values)
     return Arrays(values, weights, codes, truncation, {}, {})
 
 

@@ -13,6 +13,7 @@ from jaxdist.core.observations import Design
 from jaxdist.data.censored import Censored
 from jaxdist.data.predictors import Predictor, as_predictor, check_predictors, rows_first
 from jaxdist.data.reading import read_data
+from jaxdist.data.sparse import is_sparse
 
 _BLOCK_VALUES = 2**17
 _MIN_BLOCK_ROWS = 64
@@ -67,7 +68,7 @@ class Source:
                 )
             weights, predictors = chunk.get("weights"), check_predictors(chunk.get("predictors"))
             chunk = chunk["data"]
-        values = read_data(chunk)
+        values = read_data(chunk.toarray() if is_sparse(chunk) else chunk)
         if not np.shape(jax.tree.leaves(values)[0]):
             raise ValueError(
                 "Each chunk must be an array of observations, but one is a single number."

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import optax
 
 from jaxdist.core import limits
-from jaxdist.data import labels, rounding
+from jaxdist.data import labels, rounding, sparse
 from jaxdist.data.layout import Layout
 from jaxdist.data.predictors import check_predictors
 from jaxdist.data.reading import read_count, read_data, whole_number
+from jaxdist.data.sources import Source, by_position, source_of
 from jaxdist.models.family_arguments import read_family
 from jaxdist.models.function_arguments import read_function
 from jaxdist.models.regression_arguments import form_named, read_regression
@@ -31,6 +32,7 @@ class Call(NamedTuple):
     statement: Statement
     values: Any
     labels: labels.Labels | None
+    source: Source = Source()
 
     def padded(self) -> tuple[Layout, Statement]:
         return with_padding(self.layout, self.statement)
@@ -39,7 +41,14 @@ class Call(NamedTuple):
         return rounding.is_too_coarse(self.values, self.layout, self.statement.arrays)
 
 
-def read_call(
+def read_call(family: Any, data: Any, **options: Any) -> Call:
+    if isinstance(options.get("axis"), str):
+        options = by_position(data, options, callable(family) and not isinstance(family, type))
+    call = _read_call(family, data, **options)
+    return call._replace(source=source_of(data, call.layout))
+
+
+def _read_call(
     family: Any,
     data: Any,
     *,
@@ -53,9 +62,19 @@ def read_call(
     event_ndims: int | None = None,
     predictors: Any = None,
     may_use_form: bool = False,
+    may_be_sparse: bool = False,
     **of_data: Any,
 ) -> Call:
-    values = read_data(data)
+    is_sparse = may_be_sparse and sparse.is_sparse(data)
+    values = sparse.read_sparse(data) if is_sparse else read_data(data)
+    if (
+        sparse.is_sparse(values)
+        and getattr(family, "_has_categories", False)
+        and not num_categories
+    ):
+        raise ValueError(
+            "The classes are not counted in a large sparse matrix. Pass num_categories."
+        )
     predictors = check_predictors(predictors)
     codes, names = labels.read_groups(groups, read_count("num_groups", num_groups))
     count = None if names is None else len(names.values)

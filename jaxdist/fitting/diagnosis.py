@@ -1,12 +1,15 @@
 """Outside `jit`, say in words what went wrong with a fit."""
 
+import functools
 import warnings
+from collections.abc import Callable
 
 import jax
 import numpy as np
 
 from jaxdist.core.arrays import is_traced
 from jaxdist.core.fittable import Leaves
+from jaxdist.data.layout import Layout
 from jaxdist.fitting import faults
 from jaxdist.fitting.call import Call
 from jaxdist.fitting.result import FitResult
@@ -15,6 +18,7 @@ from jaxdist.solvers.solution import has_estimate
 from jaxdist.solvers.status import FitWarning, Status, count_statuses, describe_counts
 
 _MOST_NAMES = 8
+_ANY_PARAMETER = "its parameters"
 _COARSE = (
     "The data's spread is too small beside its size for float32 to hold. Subtract an offset or "
     "change the units first, or turn on jax_enable_x64."
@@ -71,20 +75,15 @@ def _cause(status: Status, call: Call, first_row: int, method: str) -> str:
     )
 
 
-def _singular_advice(result: FitResult, is_loose: Leaves | None) -> str:
-    names = "its parameters"
-    if result.status.is_fully_addressable:
-        labels = np.array([label for label, _ in result._entries(result.params)])
-        if is_loose:
-            (flags,) = jax.device_get(is_loose).values()
-            involved = flags[np.ravel(result.status) == Status.SINGULAR].any(0)
-            labels = labels[involved] if involved.any() else labels
-        names = ", ".join([*labels[:_MOST_NAMES], *["..."] * (len(labels) > _MOST_NAMES)])
-    return (
-        f"For SINGULAR, {result.log_likelihood.dtype} cannot show a maximum in {names}. Centre and "
-        "scale the data and any covariates, or turn on jax_enable_x64. A corner or a bound in the "
-        "likelihood has the same effect."
-    )
+def _loose_names(result: FitResult, is_loose: Leaves | None) -> str:
+    if not result.status.is_fully_addressable:
+        return _ANY_PARAMETER
+    labels = np.array([label for label, _ in result._entries(result.params)])
+    if is_loose:
+        (flags,) = jax.device_get(is_loose).values()
+        involved = flags[np.ravel(result.status) == Status.SINGULAR].any(0)
+        labels = labels[involved] if involved.any() else labels
+    return ", ".join([*labels[:_MOST_NAMES], *["..."] * (len(labels) > _MOST_NAMES)])
 
 
 def report(
@@ -96,28 +95,44 @@ def report(
     method: str = "likelihood",
 ) -> None:
     """Raise for a single data set that has no fit, and else give at most one warning."""
-    family, notes = call.layout.name, [_COARSE] * is_coarse
     statuses = np.zeros(0, int) if is_traced(result.status) else on_this_host(result.status)
     if statuses.ndim == 0 and not has_estimate(statuses) and not is_traced(call.statement):
         if is_coarse:
             warnings.warn(_COARSE, FitWarning, stacklevel=3)
         status = Status(int(statuses))
         cause = _cause(status, call, first_row, method)
-        raise ValueError(f"Cannot fit {family} ({status.name}): {cause}")
+        raise ValueError(f"Cannot fit {call.layout.name} ({status.name}): {cause}")
+    names = functools.partial(_loose_names, result, is_loose)
+    if text := describe(call.layout, statuses, is_coarse, names):
+        warnings.warn(text, FitWarning, stacklevel=3)
+
+
+def describe(
+    layout: Layout,
+    statuses: np.ndarray,
+    is_coarse: bool,
+    loose_names: Callable[[], str] = lambda: _ANY_PARAMETER,
+    where: str = "result.status",
+) -> str:
+    """The text of the one warning about a batch, which is empty if all is well."""
+    notes = [_COARSE] * is_coarse
     counts = count_statuses(statuses) if statuses.max(initial=0) > Status.BOUNDARY else {}
     # Where missing values are expected, so are data sets that have nothing else.
-    harmless = Status.CONVERGED, Status.BOUNDARY, *[Status.EMPTY] * call.layout.omits_missing
+    harmless = Status.CONVERGED, Status.BOUNDARY, *[Status.EMPTY] * layout.omits_missing
     if failed := sum(count for status, count in counts.items() if status not in harmless):
         notes.append(
-            f"{failed:,} of {statuses.size:,} {family} fits did not converge "
-            f"({describe_counts(counts)}). See result.status."
+            f"{failed:,} of {statuses.size:,} {layout.name} fits did not converge "
+            f"({describe_counts(counts)}). See {where}."
         )
         if Status.MAX_STEPS in counts:
             notes.append("For MAX_STEPS, raise max_steps or try another optimizer or init.")
         if Status.SINGULAR in counts:
-            notes.append(_singular_advice(result, is_loose))
-    if notes:
-        warnings.warn(" ".join(notes), FitWarning, stacklevel=3)
+            notes.append(
+                f"For SINGULAR, {layout.dtype} cannot show a maximum in {loose_names()}. Centre "
+                "and scale the data and any covariates, or turn on jax_enable_x64. A corner or a "
+                "bound in the likelihood has the same effect."
+            )
+    return " ".join(notes)
 
 
 def on_this_host(statuses: jax.Array) -> np.ndarray:

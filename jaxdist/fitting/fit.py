@@ -16,9 +16,11 @@ from jaxdist.core.padding import resized
 from jaxdist.core.verbs import compiled_verb
 from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
+from jaxdist.data.sparse import is_sparse
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import Call, read_call, read_settings
+from jaxdist.fitting.in_blocks import fit_sparse
 from jaxdist.fitting.l_moments import with_method
 from jaxdist.fitting.regression_assembly import on_device, with_rows
 from jaxdist.fitting.regression_result import RegressionResult
@@ -37,7 +39,7 @@ def fit(
     family: type[Distribution] | Callable[..., Distribution],
     data: Any,
     *,
-    axis: int = 0,
+    axis: int | str = 0,
     weights: Any = None,
     groups: Any = None,
     num_groups: int | None = None,
@@ -60,11 +62,14 @@ def fit(
 
     Args:
         family: A class such as `jd.Gamma`, or a function from parameters to a distribution.
-        data: Of shape `(n, *batch, *event)`, as `sample` returns it, or `Censored`.
-        axis: The observation axis. The other axes before the event's are separate data sets.
+        data: Of shape `(n, *batch, *event)`, as `sample` returns it, or `Censored`. A data frame,
+            a DataArray or a SciPy sparse matrix serves too.
+        axis: The observation axis, or the name of a DataArray's dimension. The other axes before
+            the event's are separate data sets.
         weights: Frequency weights, along `axis` or with the data's rank. A value with weight
             zero is ignored whatever it holds.
-        groups: A label for each observation along `axis`. Each group is fitted on its own.
+        groups: A label for each observation along `axis`, or a frame or list of such columns.
+            Each group is fitted on its own.
         num_groups: Says that `groups` are codes from 0, which also works under `jit`.
         missing: "omit" drops NaN values and missing labels. By default a NaN makes its data set
             invalid, and a missing label is an error.
@@ -128,7 +133,7 @@ def fit(
 
 def attempt(family: Any, data: Any, **options: Any) -> tuple[FitResult, Callable[[], None]]:
     """Fit, and leave it to the caller when to raise or warn about data sets that failed."""
-    call, settings = read_fit(family, data, **options)
+    call, settings = read_fit(family, data, may_be_sparse=True, **options)
     result, is_loose, is_too_coarse = run_fit(call, settings)
     return result, functools.partial(
         diagnosis.report, result, call, is_too_coarse, is_loose=is_loose, method=settings.method
@@ -157,14 +162,20 @@ def run_fit(call: Call, settings: Settings) -> tuple[FitResult, Leaves | None, b
         call = call._replace(
             statement=call.statement._replace(arrays=on_device(call.statement.arrays))
         )
-    result, is_loose, is_too_coarse = _fit_dense(call, settings)
+    run = functools.partial(_fit_dense, settings=settings)
+    result, is_loose, is_too_coarse = fit_sparse(call, run) if is_sparse(call.values) else run(call)
     if isinstance(result, RegressionResult):
         result = with_rows(result, call.layout, call.statement.arrays)
     return with_names(result, call), is_loose, is_too_coarse
 
 
 def with_names(result: FitResult, call: Call) -> FitResult:
-    return result if call.labels is None else dataclasses.replace(result, _labels=call.labels)
+    """Add the labels of the groups, and what a frame or a DataArray says of its axes."""
+    names, dim = call.source
+    if call.labels is None and names is None and dim is None:
+        return result
+    provenance = dataclasses.replace(result._provenance, names=names, dim=dim)
+    return dataclasses.replace(result, _labels=call.labels, _provenance=provenance)
 
 
 def _fit_dense(call: Call, settings: Settings) -> tuple[FitResult, Leaves | None, bool]:

@@ -210,6 +210,7 @@ class RegressionResult(FitResult):
         """A pandas data frame with a row for each data set and term, and Wald tests of each.
 
         Its columns are `estimate`, `stderr`, `z` and `p_value`. The last three need `stderr=True`.
+        If the data was a frame, a last column `name` holds `names`.
         """
         pd = require("pandas", "pandas")
         if not self.terms:
@@ -220,10 +221,10 @@ class RegressionResult(FitResult):
         *places, own = np.indices((*self.status.shape, len(pairs))).reshape(
             self.status.ndim + 1, -1
         )
-        levels = [axis.take(place) for axis, place in zip(self._indices(pd), places, strict=True)]
+        levels = self._levels(pd, places)
         for level, texts in zip(("parameter", "term"), zip(*pairs, strict=True), strict=True):
             levels.append(pd.Index(texts, name=level).take(own))
-        return pd.DataFrame(columns, pd.MultiIndex.from_arrays(levels))
+        return pd.DataFrame(columns | self._name_column(places), pd.MultiIndex.from_arrays(levels))
 
     def _entries(self, params: Any) -> Iterator[tuple[str, np.ndarray]]:
         labels = {
@@ -236,7 +237,7 @@ class RegressionResult(FitResult):
         if not self.terms:
             return super()._summary()
         heads = ["estimate", "stderr", "z", "p_value"][: 1 if self.stderr is None else 4]
-        blocks = [f"{self._name} regression: {Status(int(self.status)).name}"]
+        blocks = [f"{self._name} regression{self._along}: {Status(int(self.status)).name}"]
         for fitted in self._in_order():
             name, labels = fitted.terms.parameter, fitted.terms.labels
             columns, rows = self._coefficient_columns(name), []

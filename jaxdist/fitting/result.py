@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -30,6 +30,8 @@ class Provenance:
     """Facts that do not count in a result's structure, so that `tree.map` can pair any two fits."""
 
     has_prior: bool = dataclasses.field(default=False, compare=False)
+    names: np.ndarray | None = dataclasses.field(default=None, compare=False)
+    dim: Hashable | None = dataclasses.field(default=None, compare=False)
 
 
 @pickles_portably
@@ -73,6 +75,11 @@ class FitResult:
     _is_function: bool = _static(False)
     _provenance: Provenance = _static(Provenance())
 
+    def __post_init__(self) -> None:
+        # A compiled function would give the names of its first call to every later result.
+        if isinstance(self.status, jax.core.Tracer):
+            object.__setattr__(self, "_provenance", Provenance(self._provenance.has_prior))
+
     @property
     def aliased(self) -> None:
         """None, unless the fit has predictors."""
@@ -99,6 +106,19 @@ class FitResult:
     def groups(self) -> np.ndarray | None:
         """The sorted labels along the first batch axis, or None for a fit without groups."""
         return None if self._labels is None else self._labels.values
+
+    @property
+    def names(self) -> np.ndarray | None:
+        """The column names of a data frame, along the last batch axis, or None for other data.
+
+        They do not pass through `jit` or `vmap`.
+        """
+        names = self._provenance.names
+        return names if names is not None and self.status.shape[-1:] == names.shape else None
+
+    @property
+    def _along(self) -> str:
+        return "" if self._provenance.dim is None else f" along {self._provenance.dim}"
 
     @property
     def aic(self) -> Array:
@@ -230,22 +250,36 @@ class FitResult:
         """The first axis, unless `vmap` has put others before it."""
         return self.status.ndim - self._batch_rank
 
-    def _indices(self, pd: Any) -> list[Any]:
-        axes = [pd.Index(axis, tupleize_cols=False) for axis in self._axes()]
-        if self.groups is not None:
-            axes[self._group_axis].name = "group"
-        return axes
+    def _levels(self, pd: Any, places: Any) -> list[Any]:
+        """The levels of a frame's index, from each row's place along each batch axis."""
+        axes = [[pd.Index(axis, tupleize_cols=False)] for axis in self._axes()]
+        if self._labels is not None:
+            values, names = self._labels.values, self._labels.names
+            columns = [values] if names is None else map(list, zip(*values, strict=True))
+            axes[self._group_axis] = [
+                pd.Index(column, name=name, tupleize_cols=False)
+                for name, column in zip(names or ["group"], columns, strict=True)
+            ]
+        return [x.take(place) for axis, place in zip(axes, places, strict=True) for x in axis]
+
+    def _name_column(self, places: Any) -> dict[str, np.ndarray]:
+        return {} if self.names is None else {"name": self.names[places[-1]]}
 
     def to_frame(self) -> Any:
-        """A pandas data frame with one row per data set, indexed by label or position."""
+        """A pandas data frame with one row per data set, indexed by label or position.
+
+        If the data was a frame, its last column `name` holds `names`.
+        """
         pd = require("pandas", "pandas")
-        axes = self._indices(pd)
-        index = pd.MultiIndex.from_product(axes) if len(axes) > 1 else next(iter(axes), None)
-        return pd.DataFrame(self._columns() | {"converged": np.ravel(self.converged)}, index)
+        places = np.indices(self.status.shape).reshape(self.status.ndim, self.status.size)
+        levels = self._levels(pd, places)
+        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else next(iter(levels), None)
+        columns = self._columns() | {"converged": np.ravel(self.converged)}
+        return pd.DataFrame(columns | self._name_column(places), index)
 
     def _summary(self) -> str:
         rows = [[name, cell(column[0])] for name, column in self._columns().items()]
-        return f"{self._name} fit\n{table(rows)}"
+        return f"{self._name} fit{self._along}\n{table(rows)}"
 
     def __repr__(self) -> str:
         family = self._name
@@ -258,6 +292,8 @@ class FitResult:
         if size > 2 * _ROWS_AT_EACH_END + 2:
             shown[_ROWS_AT_EACH_END:-_ROWS_AT_EACH_END] = []
         rows, axes = [["" if self.groups is None else "group", *columns]], self._axes()
+        if self.names is not None:
+            axes[-1] = self.names
         for row in shown:
             place = zip(axes, np.unravel_index(row, self.status.shape), strict=True)
             label = " ".join(str(axis[i]) for axis, i in place)
@@ -265,7 +301,7 @@ class FitResult:
         if len(shown) < size:
             rows.insert(_ROWS_AT_EACH_END + 1, ["..."] + [""] * len(columns))
         counts = describe_counts(count_statuses(self.status))
-        return f"{family} fits of {size:,} data sets: {counts}\n{table(rows)}"
+        return f"{family} fits of {size:,} data sets{self._along}: {counts}\n{table(rows)}"
 
 
 def _declared_names(law: Any) -> list[str]:

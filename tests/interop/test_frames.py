@@ -1,5 +1,7 @@
 """A column gives the result of a clean array, or a message that names the cause."""
 
+import pickle
+
 import chex
 import jax
 import numpy as np
@@ -129,3 +131,69 @@ def test_text_labels_are_those_that_occur_sorted_by_value(column):
     result = jd.fit(jd.Normal, values, groups=groups, missing="omit")
     assert result.groups.tolist() == ["a", "b"]
     np.testing.assert_allclose(result.params["loc"], [30 / 3, 49 / 3], rtol=1e-6)
+
+
+GENES = {"tp53": VALUES, "brca1": WEIGHTS}
+FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_column_names_reach_the_result(frame):
+    result = jd.fit(jd.Normal, frame(GENES), groups=GROUPS)
+    assert result.names.tolist() == ["tp53", "brca1"]
+    assert "\n9 brca1 " in repr(result)
+    table = result.to_frame()
+    assert table.index.tolist() == [(7, 0), (7, 1), (9, 0), (9, 1)]
+    assert list(table)[-2:] == ["converged", "name"]
+    assert table.set_index("name")["loc"]["brca1"].tolist() == [1.25, 2.0]
+
+
+def test_names_are_kept_only_while_they_are_true():
+    plain = jd.fit(jd.Normal, pd.DataFrame(GENES).values, groups=GROUPS)
+    assert plain.names is None
+    assert "name" not in plain.to_frame()
+    named = jd.fit(jd.Normal, pd.DataFrame(GENES).set_axis(["a", "a"], axis=1), groups=GROUPS)
+    assert pickle.loads(pickle.dumps(named)).names.tolist() == ["a", "a"]
+    chex.assert_trees_all_equal(named, plain)
+    assert jax.tree.map(lambda x: x[:, :1], named).names is None
+    through = jax.jit(lambda result: result)
+    assert [through(result).names for result in (named, plain)] == [None, None]
+    square = pd.DataFrame([[1, 2], [3, 5]])
+    assert jd.fit(jd.Normal, square, axis=1).names is None
+    assert jd.fit(jd.Normal, square, event_ndims=1).names is None
+
+
+SITES = {"site": [*"aabbaab", None], "sex": GROUPS}
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        *(frame(SITES) for frame in FRAMES),
+        SITES,
+        [pd.Series(SITES["site"], name="site"), pl.Series("sex", GROUPS)],
+    ],
+    ids=["pandas", "polars", "arrow", "dict", "list"],
+)
+def test_several_columns_of_groups(groups):
+    result = jd.fit(jd.Poisson, VALUES, groups=groups, missing="omit")
+    assert result.groups.tolist() == [("a", 7), ("a", 9), ("b", 7), ("b", 9)]
+    table = pickle.loads(pickle.dumps(result)).to_frame()
+    assert table.index.names == ["site", "sex"]
+    assert table.index.tolist() == result.groups.tolist()
+    np.testing.assert_allclose(table["rate"], [11, 12.5, 14, 5], rtol=1e-6)
+
+
+def test_several_columns_of_groups_are_checked():
+    with pytest.raises(ValueError, match="labels in groups are missing"):
+        jd.fit(jd.Poisson, VALUES, groups=SITES)
+    with pytest.raises(ValueError, match="must have one length"):
+        jd.fit(jd.Poisson, VALUES, groups=[GROUPS, GROUPS[1:]])
+    with pytest.raises(ValueError, match="holds no labels"):
+        jd.fit(jd.Poisson, VALUES, groups=[GROUPS, [None] * 8])
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["1", "2"])])
+def test_a_polars_factor_is_no_design(kind):
+    with pytest.raises(ValueError, match="is a factor"):
+        jd.Predictor(pl.Series(["1", "2"], dtype=kind))
