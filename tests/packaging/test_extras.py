@@ -1,5 +1,6 @@
 """Optional libraries are imported only when used, and a missing one says how to install it."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -15,7 +16,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 NEWLY_IMPORTED = """
 import sys
-import jax.scipy.special, numpy, optax, tqdm.auto
+import jax.scipy.special, narwhals.stable.v2, numpy, optax, tqdm.auto
 packages = lambda: {name.partition(".")[0] for name in sys.modules}
 before = packages()
 import jaxdist
@@ -42,6 +43,7 @@ def test_importing_jaxdist_imports_only_its_runtime_dependencies():
     added, loaded = (set(line.split()) for line in output.splitlines())
     assert added == {"jaxdist"}
     assert not loaded & {"equinox", "flax", "matplotlib", "numpyro", "orbax", "pandas", "polars"}
+    assert not loaded & {"dask", "xarray"}
 
 
 @pytest.mark.parametrize("plot", [jd.plot.density, jd.plot.diagnostics], ids=["axis", "figure"])
@@ -53,6 +55,12 @@ def test_a_plot_without_matplotlib(plot, monkeypatch):
 def test_to_numpyro_without_numpyro(monkeypatch):
     hide(monkeypatch, "numpyro")
     assert_names_an_extra_that_installs("numpyro", lambda: jd.interop.to_numpyro(jd.Normal()))
+
+
+def test_the_accessor_without_xarray(monkeypatch):
+    hide(monkeypatch, "xarray")
+    monkeypatch.delitem(sys.modules, "jaxdist.xarray", raising=False)
+    assert_names_an_extra_that_installs("xarray", lambda: importlib.import_module("jaxdist.xarray"))
 
 
 def test_to_frame_without_pandas(monkeypatch):
