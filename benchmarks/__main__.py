@@ -15,6 +15,7 @@ from benchmarks.sizes import SIZES
 
 SUITES = ("fits", "families", "mixtures", "samplers", "densities", "updates", "nonparametric")
 SUITES += ("regressions", "extremes", "intervals", "scaling", "first_calls")
+SUITES += ("labelled", "out_of_core")
 
 
 def main():
@@ -45,6 +46,8 @@ def main():
         suite = importlib.import_module(f"benchmarks.{name}")
         if name == "first_calls":
             return suite.results(options.baseline, has_targets)
+        if name == "out_of_core":
+            return suite.results(options.shrink)
         return (measure(work, has_targets) for work in suite.works(sizes))
 
     results = (result for name in options.suites or SUITES for result in run(name))

@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 PACKAGES = "jaxdist jax jaxlib optax numpy scipy scikit-learn numpyro tfp-nightly torch gmmx"
-PACKAGES += " pykeops kdepy"
+PACKAGES += " pykeops kdepy xarray dask xclim"
 COLUMNS = ["Work", "First call", "Warm", "Peak memory", "Floor"]
 COLUMNS += ["Peer", "Its first call", "Its warm", "Ratio", "Check"]
 
