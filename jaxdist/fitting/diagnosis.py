@@ -23,6 +23,11 @@ _COARSE = (
     "The data's spread is too small beside its size for float32 to hold. Subtract an offset or "
     "change the units first, or turn on jax_enable_x64."
 )
+COLLAPSE_ADVICE = (
+    "See result.collapsed. The cure for tied values is a prior on the scales that falls quickly "
+    'toward zero, such as prior={"scale": jd.InverseGamma(2, s)} with s about the spread of a '
+    "component. Or try fewer components or more restarts."
+)
 
 
 def warn_if_coarse(call: Call) -> None:
@@ -126,6 +131,8 @@ def describe(
         )
         if Status.MAX_STEPS in counts:
             notes.append("For MAX_STEPS, raise max_steps or try another optimizer or init.")
+        if Status.DEGENERATE in counts and result.collapsed is not None:
+            notes.append(f"For DEGENERATE, a component collapsed. {COLLAPSE_ADVICE}")
         if Status.SINGULAR in counts:
             notes.append(
                 f"For SINGULAR, {layout.dtype} cannot show a maximum in {loose_names()}. Centre "

@@ -43,14 +43,17 @@ def _in_whole_vectors(
     return jax.tree.map(lambda x: x[: data.num_sets], results)
 
 
-def map_blocks(function: Callable[[Problem], Result], problem: Problem) -> Result:
-    """Apply `function` to blocks of columns, and join its results along their first axis."""
+def map_blocks(function: Callable[[Any], Result], problem: Problem, copies: int = 1) -> Result:
+    """Apply `function` to blocks of columns, and join its results along their first axis.
+
+    It works on `copies` of each column side by side.
+    """
     data, num_sets = problem.data, problem.data.num_sets
     if isinstance(data, GroupedObservations):
         return _in_whole_vectors(function, problem, data)
     if not data.values.size:
         return function(problem)
-    most = by_platform(**_ROW_VALUES) * len(data.values)
+    most = by_platform(**_ROW_VALUES) * len(data.values) // copies
     if not problem.has_statistics:  # Statistics read the data once, so a cache gains nothing.
         terms = terms_per_value(problem.num_coordinates)
         # A regression holds derivatives for only a few of a block's data sets at a time.

@@ -30,7 +30,7 @@ _FIRST_RADIUS = 1.0
 _NARROWING = 16
 _MIN_ROWS_TO_NARROW = 2**15
 # Past this many coordinates, a Hessian would cost far more than a first-order optimizer's step.
-_MAX_HESSIAN_SIZE = 128
+MAX_HESSIAN_SIZE = 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -211,13 +211,13 @@ def _restarted(
 
 
 def _has_hessian(settings: Settings, chart: Chart) -> bool:
-    return settings.is_newton or chart.size <= _MAX_HESSIAN_SIZE
+    return settings.is_newton or chart.size <= MAX_HESSIAN_SIZE
 
 
 def _whitens(settings: Settings, chart: Chart) -> bool:
     """A family's own coordinates need none, and without it most derivatives are known to be 0."""
     is_wanted = settings.whitens and settings.is_newton and not chart.has_units
-    return is_wanted and chart.size <= _MAX_HESSIAN_SIZE
+    return is_wanted and chart.size <= MAX_HESSIAN_SIZE
 
 
 def first_state(theta: Array, is_fittable: Array, settings: Settings, chart: Chart) -> State:
