@@ -1,39 +1,54 @@
 """`fit_mixture`, the entry point."""
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jax import Array
 
 from jaxdist.core import limits
-from jaxdist.core.arrays import is_traced
+from jaxdist.core.arrays import is_traced, nan_unless
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
 from jaxdist.core.verbs import compiled_verb
-from jaxdist.data.censored import Censored
+from jaxdist.data.labels import check_labelled
 from jaxdist.data.layout import Layout
 from jaxdist.data.reading import whole_number
-from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import Call, read_call, read_settings
 from jaxdist.fitting.result import FitResult
+from jaxdist.inference import information
+from jaxdist.models import mixture_arguments
+from jaxdist.models.blocks import map_blocks
 from jaxdist.models.family_arguments import check_family
-from jaxdist.models.mixture import MixtureModel
-from jaxdist.models.problem import Problem
-from jaxdist.models.statement import Statement, arrange
+from jaxdist.models.mixture import MixtureProblem
+from jaxdist.models.mixture_arguments import Arranged
+from jaxdist.models.statement import Statement
 from jaxdist.solvers.em import driver
-from jaxdist.solvers.em.driver import Attempt, Sizes
-from jaxdist.solvers.em.steps import Mixture
+from jaxdist.solvers.em.driver import Attempt
+from jaxdist.solvers.em.ordering import in_order
 from jaxdist.solvers.loop import Settings
+from jaxdist.solvers.solution import Solution, decide
 from jaxdist.solvers.status import FitWarning
 
 # Components may outnumber the observations only up to here.
 _MAX_SPARE_COMPONENTS = 2**16
+
+
+class _Plan(NamedTuple):
+    """All that selects a compiled program."""
+
+    layout: Layout
+    settings: Settings
+    num_components: int
+    num_starts: int
+    is_ordered: bool
 
 
 def fit_mixture(
@@ -52,20 +67,28 @@ def fit_mixture(
     event_ndims: int | None = None,
     max_steps: int | None = None,
     tol: float | None = None,
+    groups: Any = None,
+    num_groups: int | None = None,
+    prior: Any = None,
+    stderr: bool = False,
 ) -> FitResult:
     """Fit a mixture of one family by expectation-maximisation. Other arguments are `fit`'s.
 
     Args:
+        data: As `fit` takes it, so it may be `Censored`.
         num_components: How many components to fit.
         key: Seeds the starts. It is needed unless there is an `init`.
         restarts: How many starts to run, in one batch. The best result is kept.
         init: A mixture to start from, in place of those.
         max_steps: EM's. By default 300 if Newton's method can finish, and else 5,000.
+        prior: On the components' parameters: distributions by name, which broadcast against those
+            in `params`, or a function from one component's parameters to a log density.
 
     Returns:
         A result whose `distribution` is a `MixtureSameFamily`. Its `params` are the components'
-        and their `weights`. If every start ends with a collapsed component the status is
-        `DEGENERATE`, the parameters are kept, and `collapsed` marks the component.
+        and their `weights`. The components are in the order of their medians, unless `init` or a
+        prior that differs between them gives another. If every start ends with a collapsed
+        component the status is `DEGENERATE`, the parameters are kept, and `collapsed` marks it.
 
     >>> import jax, jaxdist as jd
     >>> result = fit_mixture(jd.Normal, [-1, 1, 99, 101], 2, key=jax.random.key(0))
@@ -73,16 +96,13 @@ def fit_mixture(
     [0.0, 100.0]
     """
     check_family(family)
-    settings = read_settings(None, max_steps, tol)
-    if isinstance(data, Censored):
-        raise TypeError(
-            "fit_mixture takes no censored data. Give fit a function that builds the mixture."
-        )
+    settings = read_settings(None, max_steps, tol, stderr)
     if key is None and init is None:
         raise ValueError("fit_mixture needs key=jax.random.key(0) to draw its starts, or an init.")
     components = whole_number("num_components", num_components, 1) or 1
     starts = (whole_number("restarts", restarts, 1) or 1) if init is None else 1
     options: Any = {"num_categories": num_categories, "event_ndims": event_ndims}
+    options |= {"groups": groups, "num_groups": num_groups}
     call = read_call(
         family, data, axis=axis, weights=weights, missing=missing, fixed=fixed, **options
     )
@@ -93,83 +113,77 @@ def fit_mixture(
     count = components * starts * math.prod(layout.result_shape)
     limits.check_size("num_components times restarts times data sets", count, limits.max_count())
     if init is not None:
-        _check_init(init, family, layout, components)
-    sizes = Sizes(math.prod(layout.entry_shape), components, starts)
-    statement = call.statement._replace(model=MixtureModel(family, components))
-    shared = layout, settings, sizes, init is None, statement
-    result, attempt, is_slow = _approach(*shared, key if init is None else init)
-    # Where the answer is at hand, Newton's method is compiled only if some data set needs it.
-    if is_traced(is_slow) or not is_slow.is_fully_addressable or np.any(np.asarray(is_slow)):
-        result = _finish(*shared, attempt, is_slow)
+        mixture_arguments.check_init(init, family, layout, components)
+    statement, is_exchangeable = mixture_arguments.with_prior(
+        layout, call.statement, prior, components
+    )
+    plan = _Plan(layout, settings, components, starts, init is None and is_exchangeable)
+    result = _fit(plan, statement, key if init is None else init)
+    if call.labels is not None:
+        result = dataclasses.replace(result, _labels=call.labels)
     _report(result, call)
     return result
 
 
-def _unwrapped(law: Distribution) -> Distribution:
-    return law.base if isinstance(law, Independent) else law
+def _fit(plan: _Plan, statement: Statement, origin: Any) -> FitResult:
+    inputs, may_be_differentiated = (statement, origin), is_traced((statement, origin))
+    # The derivative comes from the maximum, and not from the steps.
+    inputs = jax.lax.stop_gradient(inputs) if may_be_differentiated else inputs
+    result, attempt, lacks_labels = _approach(plan, *inputs)
+    check_labelled(lacks_labels)
+    flags = attempt.is_unfinished
+    # Where the answer is at hand, Newton's method is compiled only if some data set needs it.
+    is_at_hand = not (may_be_differentiated or is_traced(flags)) and flags.is_fully_addressable
+    if result is not None and is_at_hand and not np.any(np.asarray(flags)):
+        return result
+    return _finish(plan, statement, attempt)
 
 
-def _check_init(init: Any, family: Any, layout: Layout, count: int) -> None:
-    if not isinstance(init, MixtureSameFamily) or type(_unwrapped(init.components)) is not family:
-        raise TypeError(
-            f"init must be a MixtureSameFamily of {layout.name} laws, but got {init!r}."
-        )
-    event = layout.entry_shape + layout.event_shape
-    found = init.mixing.num_categories, init.event_shape
-    if found != (count, event) or init.batch_shape not in ((), layout.result_shape):
-        raise ValueError(
-            f"init must have {count} components, event shape {event} and batch shape () or "
-            f"{layout.result_shape}, but has {found[0]}, {found[1]} and {init.batch_shape}."
-        )
+@compiled_verb(num_static=1)
+def _approach(
+    plan: _Plan, statement: Statement, origin: Any
+) -> tuple[FitResult | None, Attempt, Array | None]:
+    arranged = mixture_arguments.arranged(plan.layout, statement, plan.num_components)
+    problem, key = arranged.problem, origin
+    if isinstance(origin, MixtureSameFamily):
+        start = mixture_arguments.given_start(origin, plan.layout, problem)
+        problem, key = problem.replace(init=start), None
+    attempt = driver.approach(plan.settings, problem, key, plan.num_starts, plan.is_ordered)
+    result = None
+    if not plan.settings.stderr:
+        solution = driver.without_prior(problem, attempt.solution)
+        result = _assembled(plan, arranged, solution, attempt.collapsed)
+    return result, attempt, problem.data.lacks_labels
 
 
-def _given_start(init: MixtureSameFamily, layout: Layout, free: tuple[str, ...]) -> Mixture:
-    shape, rank = layout.result_shape, len(init.batch_shape)
+@compiled_verb(num_static=1)
+def _finish(plan: _Plan, statement: Statement, attempt: Attempt) -> FitResult:
+    def of_block(block: MixtureProblem) -> tuple[Solution, Array, Leaves | None]:
+        start: Any = block.init
+        block = block.replace(init={})
+        solution, collapsed = driver.finish(plan.settings, block, start)
+        directions = information.directions(block, solution) if plan.settings.stderr else None
+        return solution._replace(curvature=None, is_loose=None), collapsed, directions
 
-    def one_start(x: Array, inner_rank: int) -> Array:
-        x = jnp.broadcast_to(x.astype(layout.dtype), shape + x.shape[rank:])
-        return x.reshape(math.prod(shape), 1, -1, *x.shape[len(shape) + inner_rank :])
-
-    law = _unwrapped(init.components)
-    leaves = {name: one_start(getattr(law, name), 1 + layout.entry_ndims) for name in free}
-    return Mixture(one_start(jnp.log(init.mixing.probs), 1), leaves)
+    arranged = mixture_arguments.arranged(plan.layout, statement, plan.num_components)
+    started = arranged.problem.replace(init=attempt)
+    return _assembled(plan, arranged, *map_blocks(of_block, started, plan.num_components))
 
 
 def _assembled(
-    layout: Layout, sizes: Sizes, problem: Problem, attempt: Attempt, is_ordered: bool
+    plan: _Plan,
+    arranged: Arranged,
+    solution: Solution,
+    collapsed: Array,
+    directions: Leaves | None = None,
 ) -> FitResult:
-    solution, size, collapsed = driver.conclude(sizes, problem, attempt, is_ordered)
-    return assemble(layout, problem, solution, size, collapsed=collapsed)
-
-
-@compiled_verb(num_static=4)
-def _approach(
-    layout: Layout,
-    settings: Settings,
-    sizes: Sizes,
-    is_ordered: bool,
-    statement: Statement,
-    origin: Any,
-) -> tuple[FitResult, Attempt, Array]:
-    problem = arrange(layout, statement)
-    if isinstance(origin, MixtureSameFamily):
-        origin = _given_start(origin, layout, problem.free)
-    attempt, is_slow = driver.approach(settings, sizes, problem, origin)
-    return _assembled(layout, sizes, problem, attempt, is_ordered), attempt, is_slow
-
-
-@compiled_verb(num_static=4)
-def _finish(
-    layout: Layout,
-    settings: Settings,
-    sizes: Sizes,
-    is_ordered: bool,
-    statement: Statement,
-    *unfinished: Any,
-) -> FitResult:
-    problem = arrange(layout, statement)
-    attempt = driver.finish(settings, sizes, problem, *unfinished)
-    return _assembled(layout, sizes, problem, attempt, is_ordered)
+    layout, problem, size, is_invalid = arranged
+    parts = solution.leaves, collapsed, directions
+    leaves, collapsed, directions = in_order(problem, parts[0], parts) if plan.is_ordered else parts
+    leaves, total = nan_unless(problem.data.count() > 0, (leaves, solution.log_likelihood))
+    status = decide(solution.status, is_invalid=is_invalid)
+    solution = Solution(leaves, total, status, solution.num_steps)
+    return assemble(layout, problem, solution, size, directions, collapsed)
 
 
 def _report(result: FitResult, call: Call) -> None:
@@ -179,8 +193,8 @@ def _report(result: FitResult, call: Call) -> None:
     which = ", ".join(map(str, np.flatnonzero(np.asarray(result.collapsed))))
     warnings.warn(
         f"The {call.layout.name} mixture is DEGENERATE: component {which} collapsed onto tied "
-        "values or lost all its weight, so the likelihood means little. See result.collapsed, and "
-        "try fewer components or more restarts.",
+        "values or lost all its weight, so the likelihood means little. "
+        f"{diagnosis.COLLAPSE_ADVICE}",
         FitWarning,
         stacklevel=3,
     )

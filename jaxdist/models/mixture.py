@@ -1,58 +1,229 @@
-"""A mixture of one family, as it is reported. EM fits its components as plain families."""
+"""A mixture of one family, as one model, and as its components with a share of each row.
+
+The leaves and the prior's laws lead with `(sets, components, *entries)`, and what runs along the
+observations with `(rows, columns, 1, *entries)`. An observation's entries are independent.
+"""
 
 import dataclasses
-from typing import Any
+import math
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+from jax import Array, lax
 
-from jaxdist.core.arrays import Shape
+from jaxdist.core import constraints
+from jaxdist.core.arrays import Shape, select, with_trailing
+from jaxdist.core.constraints import Constraint
+from jaxdist.core.coordinates import Coordinate, LogOdds
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
-from jaxdist.data.arrangement import to_observations
 from jaxdist.data.layout import Layout
+from jaxdist.distributions.composed.independent import Independent
 from jaxdist.distributions.composed.mixture import MixtureSameFamily
-from jaxdist.models.family import FamilyModel, with_entries
-from jaxdist.models.model import Report
+from jaxdist.models.family import FamilyModel
+from jaxdist.models.likelihood import log_likelihoods
+from jaxdist.models.mixture_chart import (
+    SHARES,
+    MixtureChart,
+    flattened,
+    off_the_ends,
+    unflattened,
+    without_shares,
+)
+from jaxdist.models.model import Model, Reduced, Report
+from jaxdist.models.problem import Problem
 
-# The leaf of the mixing weights. No parameter can have this name.
-SHARES = "mixing weights"
+
+def by_row(function: Any, data: Observations) -> Observations:
+    """Map over the arrays that have a value for each entry of each observation."""
+    parts = {name: getattr(data, name) for name in ("values", "censoring", "fixed_by_row")}
+    return data.replace(**jax.tree.map(function, parts))
+
+
+def is_negligible(excess: Array) -> Array:
+    """Whether a term this far below the largest, in logs, is far below the sum's rounding."""
+    return ~(excess > 2 * jnp.log(jnp.finfo(excess.dtype).eps))
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class MixtureModel(FamilyModel):
-    """Its fitted leaves have shape `(results, components, entries, ...)`."""
-
+class MixtureModel(Model):
+    base: FamilyModel
     num_components: int = dataclasses.field(metadata={"static": True})
+    entry_shape: Shape = dataclasses.field(metadata={"static": True})
 
-    def num_coefficients(self, layout: Layout, num_coordinates: int) -> int:
-        return self.num_components * (super().num_coefficients(layout, num_coordinates) + 1) - 1
+    @property
+    def nonsmooth(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.base.nonsmooth
+
+    @property
+    def constraints(self) -> dict[str, Constraint]:
+        own, rank = self.base.constraints, 1 + len(self.entry_shape)
+        each = {name: constraints.Each(c, c.event_ndims + rank) for name, c in own.items()}
+        return each | {SHARES: constraints.Each(constraints.extended_real)}
+
+    def grid(self, num_sets: int) -> Shape:
+        return num_sets, self.num_components, *self.entry_shape
+
+    def apart(self, data: Observations, shares: Array | None = None) -> Observations:
+        """A column for each entry of each component, which `shares` weighs."""
+        grid = self.grid(data.values.shape[1])
+
+        def columns(x: Array) -> Array:
+            rest = x.shape[1 + len(grid) :]
+            return jnp.broadcast_to(x, (len(x), *grid, *rest)).reshape(
+                len(x), math.prod(grid), *rest
+            )
+
+        shares = jnp.ones((1, 1, 1), data.values.dtype) if shares is None else shares
+        weights = columns(with_trailing(data.weighted(shares), 1 + len(grid)))
+        return by_row(columns, data).replace(weights=weights, present=weights > 0)
+
+    def law(self, data: Observations, leaves: Leaves) -> Distribution:
+        """Each component's, along a third axis."""
+        return self.base.law(data, without_shares(leaves))
+
+    def log_joint(self, data: Observations, leaves: Leaves) -> Array:
+        """The log-likelihood of each row and component together."""
+        return self._joint(self.law(data, leaves), data, leaves[SHARES])
+
+    def _joint(self, law: Distribution, data: Observations, log_weights: Array) -> Array:
+        terms = log_likelihoods(law, data)
+        return terms.sum(tuple(range(3, terms.ndim))) + data.spread(log_weights)
+
+    def log_density(self, data: Observations, leaves: Leaves) -> Array:
+        family = self.base.family
+        if issubclass(family, ExponentialFamily) or family._event_ndims():
+            return jax.nn.logsumexp(self.log_joint(data, leaves), 2)
+        # A tail such as Gumbel's overflows at another component's values, and a share of zero
+        # times that would make every derivative NaN.
+        plain = self.log_joint(*lax.stop_gradient((data, leaves)))
+        counts = ~is_negligible(plain - plain.max(2, keepdims=True))
+        counts &= True if data.present is None else data.present[..., None]
+
+        def guarded(x: Array) -> Array:
+            return select(counts, x, lax.stop_gradient(x))
+
+        law = jax.tree.map(guarded, self.law(data, leaves))
+        joint = self._joint(law, by_row(guarded, data), leaves[SHARES])
+        return jax.nn.logsumexp(jnp.where(counts, joint, plain), 2)
+
+    def support(self, data: Observations, fixed: Leaves) -> Constraint:
+        return self.base.support(data, fixed)
+
+    def neutral(self, data: Observations, init: Leaves) -> Leaves:
+        grid = self.grid(data.num_sets)
+        even = jnp.full(grid[:2], -math.log(self.num_components), data.values.dtype)
+        return unflattened(self.base.neutral(self.apart(data), {}), grid) | {SHARES: even}
+
+    def coordinate(self, name: str, start: Leaves) -> Coordinate:
+        """That of the weights. The components' depend on the prior too."""
+        return LogOdds(start[name])
 
     def report(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Report:
-        shape, count, entries = layout.result_shape, self.num_components, layout.entry_shape
-        fitted = dict(fitted)
-        shares = fitted.pop(SHARES).reshape(*shape, count)
+        """`layout` counts the entries as part of the event."""
 
-        def build(leaves: Leaves, shares: Any, batch: Shape) -> tuple[Distribution, Distribution]:
-            """Each leaf has shape `(*batch, components or 1, *entries, ...)`."""
-            full = (*batch, count, *entries)
-            law = self.family._from_leaves(
-                **{n: jnp.broadcast_to(x, full + x.shape[len(full) :]) for n, x in leaves.items()}
-            )
-            shares = jnp.broadcast_to(shares, (*batch, count))
-            return law, MixtureSameFamily._from_weights(shares, with_entries(law, layout))
+        def build(leaves: Leaves, batch: Shape, arranged: Any) -> tuple[Distribution, Any]:
+            def whole(x: Array, inner: Shape) -> Array:
+                rest = x.shape[len(batch) + len(inner) :]
+                return arranged(jnp.broadcast_to(x, batch + inner + rest))
 
-        leaves = {n: x.reshape(*shape, count, *entries, *x.shape[3:]) for n, x in fitted.items()}
-        for name, x in (fixed | self.unknown(data)).items():
-            leaves[name] = x.reshape(*shape, 1, *entries, *x.shape[1:])
-        law, mixture = build(leaves, shares, shape)
-        params = self.params(law, fitted) | {"weights": shares}
+            inner = self.grid(1)[1:]
+            own = {name: whole(x, inner) for name, x in without_shares(leaves).items()}
+            law = each = self.base.family._from_leaves(**own)
+            if self.entry_shape:
+                each = Independent._from_leaves(base=law, ndims=len(self.entry_shape))
+            weights = jnp.exp(whole(leaves[SHARES], inner[:1]))
+            return law, (weights, MixtureSameFamily._from_weights(weights, each))
+
+        unknown = {name: self.neutral(data, {})[name] * jnp.nan for name in data.fixed_by_row}
+        law, (weights, mixture) = build(
+            fitted | fixed | unknown,
+            (data.num_sets,),
+            lambda x: unflattened(x, layout.result_shape),
+        )
+        params = self.base.params(law, fitted) | {"weights": weights}
         if not data.fixed_by_row:
             return Report(params, mixture)
-        batch = layout.observation_shape[: len(shape) + 1]
-        leaves, shares = jax.tree.map(lambda x: jnp.expand_dims(x, layout.axis), (leaves, shares))
-        for name, x in to_observations(data.fixed_by_row, layout).items():
-            leaves[name] = jnp.expand_dims(x, len(batch))
-        return Report(params, build(leaves, shares, batch)[1], mixture)
+
+        def as_the_data(x: Array) -> Array:
+            x = x.reshape(len(x), *layout.column_shape, *x.shape[2:])
+            return jnp.moveaxis(x, 0, layout.axis)
+
+        leaves = data.spread(fitted | fixed) | data.fixed_by_row
+        return Report(params, build(leaves, data.values.shape[:2], as_the_data)[1][1], mixture)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class MixtureProblem(Problem):
+    """The prior is on each component's parameters, and may bound their coordinates."""
+
+    model: MixtureModel
+
+    @classmethod
+    def of(cls, given: Problem, num_components: int, entry_shape: Shape) -> Self:
+        """Join the columns that are one observation's entries. A row counts if all of them do."""
+        assert isinstance(given.model, FamilyModel)
+        data, size = given.data, math.prod(entry_shape)
+        model = MixtureModel(given.model, num_components, entry_shape)
+        num_sets, num_columns = data.num_sets // size, data.values.shape[1] // size
+
+        def joined(x: Array) -> Array:
+            x = jnp.broadcast_to(x, (len(x), num_columns * size, *x.shape[2:]))
+            return x.reshape(len(x), num_columns, 1, *entry_shape, *x.shape[2:])
+
+        def least(x: Array) -> Array:
+            return x if 1 in (size, x.shape[1]) else x.reshape(len(x), num_columns, size).min(2)
+
+        weights, present = jax.tree.map(least, (data.weights, data.present))
+        data = by_row(joined, data).replace(weights=weights, present=present, num_outer=1)
+        grid = model.grid(num_sets)
+        laws = jax.tree.map(lambda x: x.reshape(grid + x.shape[2:]), given.prior.laws)
+        fixed = unflattened(given.fixed, (num_sets, 1, *entry_shape))
+        return cls(model, data, fixed, {}, given.prior.with_laws(laws))
+
+    @property
+    def grid(self) -> Shape:
+        return self.model.grid(self.data.num_sets)
+
+    def repeated(self, count: int) -> Self:
+        """With the components of `count` starts, one start after another."""
+
+        def tiled(x: Array) -> Array:
+            return jnp.tile(x, [count if axis == 1 else 1 for axis in range(x.ndim)])
+
+        model = dataclasses.replace(self.model, num_components=count * self.model.num_components)
+        laws = jax.tree.map(tiled, self.prior.laws)
+        return self.replace(model=model, prior=self.prior.with_laws(laws))
+
+    def components(self, shares: Array | None = None) -> Problem:
+        """Each entry of each component as a data set of its own, with its `shares` of the rows."""
+        fixed, laws = flattened((self.fixed, self.prior.laws), self.grid)
+        data = self.model.apart(self.data, shares)
+        return Problem(self.model.base, data, fixed, {}, self.prior.with_laws(laws))
+
+    def terms(self, data: Reduced, leaves: Leaves) -> Array:
+        assert isinstance(data, Observations)
+        return self.model.log_density(data, leaves)
+
+    def log_priors(self, leaves: Leaves) -> Array:
+        """That of each component."""
+        each = self.components().log_prior(flattened(without_shares(leaves), self.grid))
+        return each.reshape(*self.grid[:2], math.prod(self.grid[2:])).sum(2)
+
+    def log_prior(self, leaves: Leaves) -> Array:
+        return self.log_priors(leaves).sum(1)
+
+    def inside(self, leaves: Leaves) -> Leaves:
+        """With the free parameters just inside the ends of their ranges."""
+        ranges, free = self.model.base.constraints, without_shares(dict.fromkeys(self.free))  # type: ignore[arg-type]
+        return leaves | {name: off_the_ends(ranges[name], leaves[name]) for name in free}
+
+    def chart(self, start: Leaves, *, is_bounded: bool = False) -> MixtureChart:
+        own = flattened(without_shares(self.inside(start)), self.grid)
+        each = self.components().chart(own, is_bounded=is_bounded)
+        return MixtureChart.of(self.model.coordinate(SHARES, start), each, self.grid)

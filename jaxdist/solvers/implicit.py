@@ -5,6 +5,7 @@ differentiated through the loop, and memory does not grow with the steps.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from jax import Array
 from jaxdist.core.arrays import nan_unless, select
 from jaxdist.core.charts import Chart
 from jaxdist.core.fittable import Leaves
-from jaxdist.models.derivatives import Evaluation, by_autodiff, gradient_of
+from jaxdist.models.derivatives import by_autodiff, gradient_of
 from jaxdist.models.objective import likelihood_in, loss_in
 from jaxdist.models.problem import Problem
 from jaxdist.programs.kernels import in_few_kernels
@@ -27,6 +28,9 @@ from jaxdist.solvers.solution import Solution, has_estimate
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import keep_rule
 from jaxdist.special.elimination import factorise, newton_step
+
+# `held_moves`, or its like for a problem whose leaves are laid out otherwise.
+FindHeld = Callable[..., tuple[Array, Array]]
 
 
 def solve_block(settings: Settings, problem: Problem) -> Solution:
@@ -49,16 +53,34 @@ def _solve(settings: Settings, problem: Problem) -> Solution:
 def _solve_jvp(settings: Settings, primals: Any, tangents: Any) -> tuple[Solution, Solution]:
     primal = functools.partial(in_few_kernels, functools.partial(_solve, settings))
     solution = keep_rule(primal)(*primals)
-    usable, neutral = has_estimate(solution.status), primals[0].neutral()
+    return solution, _tangent(held_moves, primals[0], tangents[0], solution)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def at_maximum(find_held: FindHeld, problem: Problem, solution: Solution) -> Solution:
+    """Give its derivative to a solution that was found apart, with the gradient stopped."""
+    return solution
+
+
+@at_maximum.defjvp
+def _at_maximum_jvp(find_held: FindHeld, primals: Any, tangents: Any) -> tuple[Solution, Solution]:
+    solution = keep_rule(functools.partial(at_maximum, find_held))(*primals)
+    return solution, _tangent(find_held, primals[0], tangents[0], solution)
+
+
+def _tangent(find_held: FindHeld, problem: Problem, move: Problem, solution: Solution) -> Solution:
+    usable, neutral = has_estimate(solution.status), problem.neutral()
     fitted = {name: select(usable, value, neutral[name]) for name, value in solution.leaves.items()}
-    problem, move = jax.jvp(lambda problem: problem.harmless(usable), primals, tangents)
+    problem, move = jax.jvp(lambda problem: problem.harmless(usable), (problem,), (move,))
     constant: Any = np.zeros(usable.shape, jax.dtypes.float0)
     unused = jax.tree.map(jnp.zeros_like, solution.curvature)
     flags = jax.tree.map(lambda x: np.zeros(x.shape, jax.dtypes.float0), solution.is_loose)
-    return solution, Solution(*_moves(problem, move, fitted), constant, constant, unused, flags)
+    return Solution(*_moves(find_held, problem, move, fitted), constant, constant, unused, flags)
 
 
-def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Array]:
+def _moves(
+    find_held: FindHeld, problem: Problem, move: Problem, fitted: Leaves
+) -> tuple[Leaves, Array]:
     """How the fitted parameters and the log-likelihood follow a move of the problem."""
     if not fitted:
         return {}, jax.jvp(
@@ -77,7 +99,8 @@ def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Arr
         return problem.data.count() * likelihood_in(chart, start, problem, problem.data)(theta)
 
     at = by_autodiff(loss_in(chart, start, problem, problem.data), problem.data.values.size)(theta)
-    is_held, held_move = _held_moves(problem, move, chart, fitted, at)
+    descent = -at.gradient / abs(linalg.diagonal(at.hessian))
+    is_held, held_move = find_held(problem, move, chart, fitted, descent)
     # A coordinate at an edge stays there, and the others move as if it were fixed.
     step = jax.vmap(newton_step)(*jax.lax.stop_gradient(at[1:]))[0]
     is_free = ~is_held & (linalg.diagonal(at.hessian) != 0)
@@ -98,13 +121,16 @@ def _moves(problem: Problem, move: Problem, fitted: Leaves) -> tuple[Leaves, Arr
     return leaf_moves, jax.jvp(lambda problem: total(problem, theta), (problem,), (move,))[1]
 
 
-def _held_moves(
-    problem: Problem, move: Problem, chart: Chart, fitted: Leaves, at: Evaluation
+def held_moves(
+    problem: Problem, move: Problem, chart: Chart, fitted: Leaves, descent: Array
 ) -> tuple[Array, Array]:
-    """The coordinates that sit on a corner or a bound, and move with it."""
+    """The coordinates that sit on a corner or a bound, and move with it.
+
+    `descent` is the step that each would take alone.
+    """
     if problem.has_own_chart:
-        return jnp.zeros(at.gradient.shape, bool), jnp.zeros_like(at.gradient)
-    heading = chart.values(-at.gradient / abs(linalg.diagonal(at.hessian)))
+        return jnp.zeros(descent.shape, bool), jnp.zeros_like(descent)
+    heading = chart.values(descent)
 
     def position(problem: Problem) -> tuple[Array, Array]:
         held, points = nonsmooth.anchors(problem, fitted, jax.lax.stop_gradient(heading))

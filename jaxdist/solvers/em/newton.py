@@ -1,112 +1,97 @@
-"""Finish a slow run of EM with Newton's method, which knows how far the maximum is."""
+"""Finish a run of EM with Newton's method, which knows how far the maximum is."""
 
-import dataclasses
-from typing import Any
+import math
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jaxdist.core.charts import Chart
-from jaxdist.core.coordinates import Coordinate, LogOdds
-from jaxdist.core.fittable import Leaves
+from jaxdist.core import limits
+from jaxdist.core.arrays import select
 from jaxdist.core.observations import Observations
 from jaxdist.models.derivatives import Evaluation, Objective, by_autodiff
-from jaxdist.solvers.em.steps import DataSet, Mixture, Rows
-from jaxdist.solvers.loop import Settings, ascend, first_state
-from jaxdist.solvers.restarts import Outcome
+from jaxdist.models.mixture import MixtureProblem
+from jaxdist.models.mixture_chart import SHARES, MixtureChart
+from jaxdist.solvers import smooth
+from jaxdist.solvers.em.tiling import Tiles
+from jaxdist.solvers.loop import MAX_HESSIAN_SIZE, Settings, ascend, first_state
+from jaxdist.solvers.solution import Solution, decide
+from jaxdist.solvers.status import Status
 
-# A Hessian costs about as much as one step of EM for each coordinate.
-_MAX_COORDINATES = 128
-
-
-@dataclasses.dataclass(frozen=True)
-class _Components(Coordinate):
-    """All of a mixture's components. `chart` takes each for a data set of its own."""
-
-    chart: Chart
-
-    def _apart(self, theta: Array) -> Array:
-        return theta.reshape(-1, self.chart.size)
-
-    def _together(self, x: Array) -> Array:
-        return x.reshape(self.origin.shape)
-
-    def value(self, theta: Array) -> Any:
-        return self.chart.values(self._apart(theta))
-
-    def locate(self, value: Any) -> Array:
-        return self._together(self.chart.locate(value))
-
-    def resolution(self, theta: Array) -> Array:
-        return (
-            self._together(self.chart.resolution(self._apart(theta))) / jnp.finfo(theta.dtype).eps
-        )
-
-    def has_diverged(self, theta: Array) -> Array:
-        return self._together(self.chart.has_diverged(self._apart(theta)))
-
-    def is_at_limit(self, theta: Array, step: Array) -> Array:
-        return self._together(self.chart.is_at_limit(self._apart(theta), self._apart(step)))
+# Solving with a Hessian takes time in proportion to the cube of this.
+_MAX_COEFFICIENTS = 4096
 
 
-def _merged(leaves: Leaves) -> Leaves:
-    return {name: x.reshape(-1, *x.shape[2:]) for name, x in leaves.items()}
+def check_size(size: int) -> None:
+    what = "For standard errors or derivatives, a mixture's number of coefficients"
+    limits.check_size(what, size, _MAX_COEFFICIENTS)
 
 
-def can_finish(data: DataSet) -> bool:
-    """EM alone moves a parameter that is not smooth."""
-    outline = jax.eval_shape(lambda data: jax.tree.map(lambda x: x[0], data).outline, data)
-    sizes = []
-    jax.eval_shape(lambda problem: sizes.append(problem.num_coordinates), outline)
-    size = sizes[0] * outline.data.num_sets + data.num_components - 1
-    return not outline.nonsmooth and 0 < size <= _MAX_COORDINATES
+def can_finish(settings: Settings, problem: MixtureProblem) -> bool:
+    """EM alone moves a parameter that is not smooth.
+
+    A Hessian costs about one step of EM for each coordinate, but standard errors need one anyway.
+    """
+    size = problem.num_coordinates
+    if settings.stderr:
+        check_size(size)
+    is_affordable = settings.stderr or size <= MAX_HESSIAN_SIZE
+    return settings.tol != 0 and size > 0 and is_affordable and not problem.nonsmooth
 
 
-def _chart(data: DataSet, start: Mixture) -> Chart:
-    coordinates: dict[str, Coordinate] = {"log_weights": LogOdds(start.log_weights)}
-    if start.leaves:
-        known = jax.vmap(lambda data: data.outline.known())(data)
-        own = data.model.chart(_merged(known | start.leaves), tuple(start.leaves))
-        origin = own.locate({}).reshape(len(start.log_weights), -1)
-        coordinates["leaves"] = _Components(origin, own)
-    return Chart(coordinates)
-
-
-def _mixture(chart: Chart, theta: Array) -> Mixture:
-    values: Any = chart.values(theta)
-    leaves = values.get("leaves", {})
-    leaves = {name: x.reshape(len(theta), -1, *x.shape[1:]) for name, x in leaves.items()}
-    return Mixture(jax.nn.log_softmax(values["log_weights"]), leaves)
-
-
-def _objective(data: DataSet, chart: Chart, count: Array) -> Objective:
-    def total(data: DataSet, mixture: Mixture, rows: Rows) -> Array:
-        log_density = jax.nn.logsumexp(data.log_joint(mixture, rows), 1)
-        return jnp.where(rows.weights > 0, rows.weights * log_density, 0).sum()
+def _objective(problem: MixtureProblem, chart: MixtureChart) -> Objective:
+    """The loss of `loss_in`, a tile at a time."""
+    tiles, count = Tiles.of(problem), problem.data.count()
 
     def evaluate(theta: Array) -> Evaluation:
-        def of_tile(rows: Rows) -> Evaluation:
+        def of_tile(tile: Observations) -> tuple[Evaluation, None]:
             def loss(theta: Array) -> Array:
-                return -jax.vmap(total)(data, _mixture(chart, theta), rows) / count
+                leaves = chart.values(theta)
+                total = tile.total(problem.terms(tile, problem.fixed | leaves))
+                if problem.prior:
+                    total += problem.log_prior(leaves) / tiles.count
+                return -total / jnp.where(count > 0, count, 1)
 
-            return by_autodiff(loss, rows.values.size * data.num_components)(theta)
+            return by_autodiff(loss, tile.values.size * problem.model.num_components)(theta), None
 
-        tiles = jax.tree.map(lambda x: x.swapaxes(0, 1), data.tiles)
-        return jax.tree.map(lambda x: x.sum(0), lax.map(of_tile, tiles))
+        return tiles.reduce(of_tile)[0]
 
     return evaluate
 
 
+def _furthest(chart: MixtureChart, theta: Array) -> Array:
+    """Mark the component that moved most."""
+    shares = chart.coordinates[SHARES].origin
+    own = chart.components
+    if own is None:
+        return jnp.ones(shares.shape, bool)
+    moves = abs(theta[:, -own.size :]).reshape(*shares.shape, own.size // shares.shape[1]).max(-1)
+    return moves == moves.max(-1, keepdims=True)
+
+
+def _is_at_an_end(problem: MixtureProblem, solution: Solution) -> Array:
+    """Whether a rate or a probability is too near an end for the ascent to see its last gains."""
+    inside, flags = problem.inside(solution.leaves), []
+    for name, is_loose in (solution.is_loose or {}).items():
+        is_at_end = is_loose & (inside[name] != solution.leaves[name])
+        flags.append(is_at_end.reshape(len(is_loose), math.prod(is_loose.shape[1:])))
+    return jnp.concatenate(flags, 1).any(1)
+
+
 def finish(
-    data: DataSet, start: Mixture, is_wanted: Array, tol: float | None
-) -> tuple[Mixture, Outcome, Array]:
-    """The mixtures, how each ascent ended, and which component moved furthest."""
-    chart, count = _chart(data, start), data.tiles.weights.sum((1, 2))
-    settings, objective = Settings(tol=tol, restarts=False), _objective(data, chart, count)
+    settings: Settings, problem: MixtureProblem, start: Solution, is_wanted: Array
+) -> tuple[Solution, Array]:
+    """The solution, whose log-likelihood includes any prior, and which components collapsed."""
+    settings = Settings(tol=settings.tol, stderr=settings.stderr, restarts=False)
+    chart = problem.chart(problem.known() | start.leaves, is_bounded=True)
+    objective = _objective(problem, chart)
     first = first_state(chart.locate({}), is_wanted, settings, chart)
-    counted = Observations(jnp.zeros_like(count)[None], count[None])
-    best = ascend(lambda *_: objective, counted, chart, first, settings).best
-    own = chart.split(best.theta).get("leaves", jnp.zeros_like(start.log_weights))
-    moves = abs(own).reshape(*start.log_weights.shape, -1).max(-1)
-    return _mixture(chart, best.theta), best, moves == moves.max(-1, keepdims=True)
+    state = ascend(lambda *_: objective, problem.data, chart, first, settings)
+    found = smooth.finish(chart, state, problem.data.count(), jnp.array(True))
+    status = decide(found.status, is_at_edge=_is_at_an_end(problem, found))
+    # Where no derivative is finite, EM's word stands.
+    has_run = is_wanted & jnp.isfinite(state.best.loss)
+    has_collapsed = has_run & (status == Status.DEGENERATE)
+    leaves, total = select(has_run & ~has_collapsed, found[:2], start[:2])
+    status, steps = select(has_run, (status, start.num_steps + found.num_steps), start[2:4])
+    solution = found._replace(leaves=leaves, log_likelihood=total, status=status, num_steps=steps)
+    return solution, has_collapsed[:, None] & _furthest(chart, state.best.theta)

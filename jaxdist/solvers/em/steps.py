@@ -1,156 +1,143 @@
-"""The two halves of an EM step, for one start on one data set."""
+"""The two halves of an EM step.
 
-import dataclasses
+Here the components of all the starts stand side by side in one problem, and the leaves lead with
+`(sets, starts, components)`.
+"""
+
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jaxdist.core.arrays import select
+from jaxdist.core.arrays import select, with_trailing
 from jaxdist.core.exponential_family import Features
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.tiles import Tiling
 from jaxdist.models import validity
-from jaxdist.models.model import Model
-from jaxdist.models.problem import Problem, count_of
+from jaxdist.models.mixture import MixtureProblem, is_negligible
+from jaxdist.models.mixture_chart import SHARES, flattened, unflattened, without_shares
+from jaxdist.models.problem import count_of
 from jaxdist.solvers import nonsmooth
+from jaxdist.solvers.em.tiling import Tiles
 from jaxdist.solvers.loop import Settings
 from jaxdist.solvers.smooth import maximise
-from jaxdist.solvers.solution import has_estimate
+from jaxdist.solvers.solution import decide, has_estimate, worst
+from jaxdist.solvers.status import Status
 from jaxdist.special.linalg import matmul
 
 # A matrix product adds its terms one after another, so its rounding grows with their number.
 _ROWS_PER_PRODUCT = 8192
 
 
-class Rows(NamedTuple):
-    """Some of a data set's observations. An observation has one or more independent entries."""
-
-    values: Array  # (rows, entries, *event)
-    weights: Array  # (rows,)
-    fixed_by_row: Leaves  # (rows, entries, ...)
-    points: Array  # (rows, features), standardised, in which the seeds are placed.
-
-
-class Mixture(NamedTuple):
-    log_weights: Array  # (components,)
-    leaves: Leaves  # The free ones, (components * entries, ...)
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class DataSet:
-    """`tiles` leads with an axis over tiles, of which there is one unless statistics merge."""
-
-    tiles: Rows
-    fixed: Leaves  # (entries, ...)
-    model: Model  # Of one component.
-    num_components: int = dataclasses.field(metadata={"static": True})
-    num_categories: int | None = dataclasses.field(metadata={"static": True})
-
-    def problem(self, rows: Rows, shares: Array | None = None) -> Problem:
-        """Each component's entries, as data sets of their own that `shares` weighs."""
-
-        def repeated(x: Array, axis: int) -> Array:
-            return jnp.tile(x, [self.num_components if i == axis else 1 for i in range(x.ndim)])
-
-        values, fixed_by_row = jax.tree.map(
-            lambda x: repeated(x, 1), (rows.values, rows.fixed_by_row)
-        )
-        weights = None if shares is None else jnp.repeat(shares, rows.values.shape[1], 1)
-        present = None if weights is None else weights > 0
-        data = Observations(values, weights, present, fixed_by_row, self.num_categories)
-        return Problem(self.model, data, jax.tree.map(lambda x: repeated(x, 0), self.fixed), {})
-
-    @property
-    def outline(self) -> Problem:
-        """Enough of the problem for what needs only its shapes and its fixed values."""
-        return self.problem(jax.tree.map(lambda x: x[0, :1], self.tiles))
-
-    def log_joint(self, mixture: Mixture, rows: Rows) -> Array:
-        problem = self.problem(rows)
-        logs = problem.law(mixture.leaves).log_prob(problem.data.values)
-        return logs.reshape(len(logs), self.num_components, -1).sum(-1) + mixture.log_weights[None]
+def side_by_side(tree: Any, axis: int = 1) -> Any:
+    """Make one axis of those over the starts and the components."""
+    return jax.tree.map(lambda x: jax.lax.collapse(x, axis, axis + 2), tree)
 
 
 def normalise(log_joint: Array, axis: int) -> tuple[Array, Array]:
     """The responsibilities and the log density. A point that no component allows is shared."""
     top = log_joint.max(axis, keepdims=True)
     excess = jnp.where(top == -jnp.inf, 0, log_joint - top)
-    # What is dropped is far below rounding, and could underflow in a component's statistics.
-    negligible = 2 * jnp.log(jnp.finfo(top.dtype).eps)
-    odds = jnp.where(excess > negligible, jnp.exp(excess), 0)
+    # What is dropped could underflow in a component's statistics.
+    odds = jnp.where(is_negligible(excess), 0, jnp.exp(excess))
     total = odds.sum(axis, keepdims=True)
     return odds * (1 / total), (top + jnp.log(total)).squeeze(axis)
 
 
-def expect(data: DataSet, log_joint: Callable[[Rows], Array]) -> tuple[Any, Array]:
+def log_joint_of(problem: MixtureProblem, leaves: Leaves, tile: Observations) -> Array:
+    """Of shape `(rows, columns, starts, components)`."""
+    logs = problem.model.log_joint(tile, side_by_side(leaves) | problem.fixed)
+    return logs.reshape(logs.shape[:2] + leaves[SHARES].shape[1:])
+
+
+def has_statistics(problem: MixtureProblem) -> bool:
+    return problem.model.base.has_statistics(problem.data)
+
+
+def expect(
+    problem: MixtureProblem, tiles: Tiles, log_joint: Callable[..., Array], *by_row: Any
+) -> tuple[Any, Array]:
     """Each component's statistics, or else the rows' shares in it, and each row's log density."""
 
-    def reduce(rows: Rows) -> tuple[Any, Array]:
-        shares, log_density = normalise(log_joint(rows), 1)
-        shares *= rows.weights[:, None]
-        problem = data.problem(rows, shares)
-        return problem.digest() if problem.has_statistics else shares, log_density
+    def reduce(tile: Observations, *by_row: Any) -> tuple[Any, Array]:
+        shares, log_density = normalise(log_joint(tile, *by_row), 3)
+        shares = side_by_side(shares, 2)
+        if not has_statistics(problem):
+            return shares, log_density
+        return problem.replace(data=tile).components(shares).digest(), log_density
 
-    first = jax.tree.map(lambda x: x[0], data.tiles)
-    if len(data.tiles.weights) == 1:
-        digest, log_density = reduce(first)
-        return digest, log_density[None]
-
-    def absorb(total: Any, rows: Rows) -> tuple[Any, Array]:
-        statistics, log_density = reduce(rows)
-        return total.merge(statistics), log_density
-
-    empty = jax.tree.map(jnp.zeros_like, jax.eval_shape(reduce, first)[0])
-    return lax.scan(absorb, empty, data.tiles)
+    return tiles.reduce(reduce, *by_row, merge=lambda total, part: total.merge(part))
 
 
-def expect_by_features(data: DataSet, features: Features, mixture: Mixture) -> tuple[Any, Array]:
-    """What `expect` gives, and whether it is accurate enough to stand for it."""
-    fixed = data.outline.fixed
-    coefficients, was_accurate = features.coefficients(mixture.leaves | fixed)
+def expect_by_features(
+    problem: MixtureProblem, tiles: Tiles, features: Features, leaves: Leaves
+) -> tuple[Any, Array]:
+    """What `expect` gives, and for each start whether it is accurate enough to stand for it."""
+    grid = leaves[SHARES].shape
+    fixed = {n: jnp.broadcast_to(x[:, None], grid + x.shape[2:]) for n, x in problem.fixed.items()}
 
-    def reduce(rows: Rows) -> tuple[Array, Array]:
-        terms = features.of(rows.values[:, 0])
-        shares, log_density = normalise(
-            matmul(coefficients, terms) + mixture.log_weights[:, None], 0
-        )
+    def for_each_start(method: str, arguments: Any) -> Any:
+        return jax.vmap(lambda own, x: jax.vmap(getattr(own, method))(x))(features, arguments)
+
+    coefficients, was_accurate = for_each_start("coefficients", without_shares(leaves) | fixed)
+
+    def of_start(terms: Array, weights: Array, slopes: Array, log_weights: Array) -> Any:
+        shares, log_density = normalise(matmul(slopes, terms) + log_weights[:, None], 0)
         runs = Tiling.of(terms, 1, _ROWS_PER_PRODUCT)
-        terms, shares = (runs.split(x, 1, "constant") for x in (terms, shares * rows.weights[None]))
+        terms, shares = (runs.split(x, 1, "constant") for x in (terms, shares * weights[None]))
         # In this order XLA transposes the shares, which are usually the fewer.
         return matmul(terms, shares.mT).sum(0), log_density
 
-    sums, log_density = lax.map(reduce, data.tiles)
-    statistics, is_accurate = features.statistics(sums.sum(0).T)
-    return (statistics, log_density), (was_accurate & is_accurate).all()
+    def of_set(own: Features, values: Array, weights: Array, *of_starts: Array) -> Any:
+        one = functools.partial(of_start, own.of(values[:, 0]), weights)
+        return jax.vmap(one, out_axes=(0, 1))(*of_starts)
+
+    def reduce(tile: Observations) -> Any:
+        weights = tile.weighted(jnp.ones((1, 1), tile.values.dtype))
+        arguments = features, tile.values, weights, coefficients, leaves[SHARES]
+        return jax.vmap(of_set, (0, 1, 1, 0, 0), (0, 1))(*arguments)
+
+    sums, log_density = tiles.reduce(reduce)
+    statistics, is_accurate = for_each_start("statistics", sums.mT)
+    return (flattened(statistics, grid), log_density), (was_accurate & is_accurate).all(2)
 
 
 def maximise_components(
-    data: DataSet, expected: Any, before: Mixture, is_warm: Array
-) -> tuple[Mixture, Array]:
-    """The next mixture, and which components collapsed. Those are floored, or else stay put."""
-    if data.outline.has_statistics:
-        problem, digest = data.outline, expected
-        is_floored = jnp.zeros(digest.count.shape, bool)
-        if not problem.fixed:
+    problem: MixtureProblem, expected: Any, before: Leaves, wanted: Array, is_warm: Array
+) -> tuple[Leaves, Array]:
+    """The next mixtures, and each component's status. One that collapsed is floored, or stays put.
+
+    With statistics, any tile of the problem's rows will do.
+    """
+    grid = before[SHARES].shape + problem.model.entry_shape
+    exact, is_floored = {}, False
+    if has_statistics(problem):
+        parts, digest = problem.components(), expected
+        if not parts.fixed and not parts.prior:
             digest, is_floored = digest.floored()
-        exact = {}
     else:
-        problem = data.problem(jax.tree.map(lambda x: x[0], data.tiles), expected)
-        exact = nonsmooth.order_statistics(problem)
-        problem = problem.holding(exact)
-        digest, is_floored = problem.digest(), jnp.zeros(problem.data.num_sets, bool)
-    counts = count_of(digest)
+        parts = problem.components(expected)
+        exact = nonsmooth.order_statistics(parts)
+        parts = parts.holding(exact)
+        digest = parts.digest()
+    counts, earlier = count_of(digest), flattened(without_shares(before), grid)
     # NaN leaves the choice of a start to the family.
-    init = {name: jnp.where(is_warm, before.leaves[name], jnp.nan) for name in problem.free}
-    solution = maximise(Settings(restarts=False), problem.replace(init=init), digest, counts > 0)
+    init = {name: jnp.where(is_warm, earlier[name], jnp.nan) for name in parts.free}
+    is_fittable = (counts > 0) & flattened(with_trailing(wanted, len(grid)), grid)
+    method = nonsmooth.search if parts.nonsmooth else maximise
+    solution = method(Settings(restarts=False), parts.replace(init=init), digest, is_fittable)
     leaves = solution.leaves | exact
-    is_sound = validity.has_valid_parameters(data.model, leaves) & (counts > 0)
+    is_sound = validity.has_valid_parameters(parts.model, leaves) & (counts > 0)
     is_sound &= has_estimate(solution.status) & ~jnp.isnan(solution.log_likelihood)
-    sizes = counts.reshape(data.num_components, -1)[:, 0]
-    after = Mixture(jnp.log(sizes / sizes.sum()), select(is_sound, leaves, before.leaves))
-    return after, (is_floored | ~is_sound).reshape(data.num_components, -1).any(-1)
+    is_at_edge = solution.status == Status.BOUNDARY
+    if parts.is_plain:
+        is_at_edge |= parts.model.is_on_boundary(digest, parts.fixed)
+    status = decide(has_no_maximum=is_floored | ~is_sound, is_at_edge=is_at_edge)
+    sizes = counts.reshape(*grid[:3], -1)[..., 0]
+    after = unflattened(select(is_sound, leaves, earlier), grid)
+    after[SHARES] = jnp.log(sizes / sizes.sum(2, keepdims=True))
+    return after, worst(status.reshape(*grid[:3], -1), -1)
