@@ -81,7 +81,7 @@ def finish(
     settings: Settings, problem: MixtureProblem, start: Solution, is_wanted: Array
 ) -> tuple[Solution, Array]:
     """The solution, whose log-likelihood includes any prior, and which components collapsed."""
-    settings = Settings(tol=settings.tol, stderr=settings.stderr, restarts=False)
+    settings = Settings(tol=settings.tol, stderr=settings.stderr)
     chart = problem.chart(problem.known() | start.leaves, is_bounded=True)
     objective = _objective(problem, chart)
     first = first_state(chart.locate({}), is_wanted, settings, chart)
