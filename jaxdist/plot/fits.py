@@ -8,9 +8,10 @@ import numpy as np
 
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.extras import require
+from jaxdist.data.censored import Censored
 from jaxdist.distributions.multivariate.value_table import ValueTable
 from jaxdist.fitting.result import FitResult
-from jaxdist.plot import inputs
+from jaxdist.plot import censoring, inputs, lifetimes
 from jaxdist.plot.densities import density
 from jaxdist.plot.inputs import Points
 from jaxdist.plot.line import evaluate, nodes
@@ -32,8 +33,13 @@ def cdf(
     ax: Axes | None = None,
     **style: Any,
 ) -> Axes:
-    """Draw a scalar law's cdf over that of its data. The arguments are those of `density`."""
-    law = _read_scalar_law("plot.cdf", law)
+    """Draw a scalar law's cdf over that of its data. The arguments are those of `density`.
+
+    For `Censored` data it is the mirror image of `survival`.
+    """
+    if isinstance(data, Censored):
+        return lifetimes.draw_tail("plot.cdf", law, data, weights, None, limits, ax, style, False)
+    law = inputs.read_scalar_law("plot.cdf", law)
     points = inputs.read_points("plot.cdf", data, weights, ())
     ends = inputs.read_limits("plot.cdf", limits, ())
     ax, (variable,) = inputs.read_axis(ax), variables_of(law)
@@ -74,18 +80,17 @@ def qq(
 
     The `i`th of `n` values is at the level `(i - 1/2) / n`, and a weighted one in the middle of
     its weight. Above 2,000 values a selection is drawn, which keeps the most extreme ones.
-    The arguments are those of `density`.
+    `Censored` data has its levels from the estimate that `survival` draws. The arguments are those
+    of `density`.
     """
-    law = _read_scalar_law("plot.qq", law)
-    points = _read_needed_points("plot.qq", data, weights)
-    values, levels = _midpoints(points)
-    kept = _thinned(len(values))
-    levels, quantiles = levels[kept], np.empty(len(kept))
+    law = inputs.read_scalar_law("plot.qq", law)
+    values, levels, names = ranked("plot.qq", law, data, weights)
+    quantiles = np.empty(len(levels))
     is_far = levels > 1 - _FAR_TAIL
     quantiles[~is_far] = evaluate(law.icdf, levels[~is_far])
     quantiles[is_far] = evaluate(law.isf, 1 - levels[is_far])
-    ax = _against_diagonal(ax, quantiles, values[kept], style)
-    ax.set(xlabel="quantile of the law", ylabel=next(iter(points.names), "data"))
+    ax = _against_diagonal(ax, quantiles, values, style)
+    ax.set(xlabel="quantile of the law", ylabel=next(iter(names), "data"))
     return ax
 
 
@@ -102,12 +107,10 @@ def pp(
     The levels are those of `qq`. A discrete law has one dot for each distinct value, at the share
     of the data up to and including it. The arguments are those of `density`.
     """
-    law = _read_scalar_law("plot.pp", law)
-    points = _read_needed_points("plot.pp", data, weights)
+    law = inputs.read_scalar_law("plot.pp", law)
     is_discrete = law.support.is_discrete or isinstance(law, ValueTable)
-    values, levels = _steps(points) if is_discrete else _midpoints(points)
-    kept = _thinned(len(values))
-    ax = _against_diagonal(ax, evaluate(law.cdf, values[kept]), levels[kept], style)
+    values, levels, _ = ranked("plot.pp", law, data, weights, is_centred=not is_discrete)
+    ax = _against_diagonal(ax, evaluate(law.cdf, values), levels, style)
     ax.set(xlabel="cdf of the law", ylabel="cdf of the data")
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     return ax
@@ -125,11 +128,13 @@ def diagnostics(
 ) -> np.ndarray:
     """Draw `density`, `cdf`, `qq` and `pp` together, and return the array of their axes.
 
+    `Censored` data has no histogram, so `survival` on a log scale takes the first one's place.
+
     Args:
         axes: Four axes in any layout. By default they are two by two, in a new pyplot figure.
     """
-    law = _read_scalar_law("plot.diagnostics", law)
-    _read_needed_points("plot.diagnostics", data, weights)
+    law = inputs.read_scalar_law("plot.diagnostics", law)
+    censoring.read_ranges("plot.diagnostics", law, data, weights)
     if axes is None:
         pyplot = require("matplotlib.pyplot", "plot")
         _, axes = pyplot.subplots(2, 2, figsize=(9, 7), layout="constrained")
@@ -137,7 +142,11 @@ def diagnostics(
     if axes.size != 4:
         raise ValueError(f"plot.diagnostics needs four axes, but got {axes.size}.")
     first, second, third, fourth = axes.flat
-    density(law, data, weights=weights, bins=bins, limits=limits, ax=first, **style)
+    if isinstance(data, Censored):
+        lifetimes.survival(law, data, weights=weights, limits=limits, ax=first, **style)
+        first.set_yscale("log", nonpositive="mask")
+    else:
+        density(law, data, weights=weights, bins=bins, limits=limits, ax=first, **style)
     cdf(law, data, weights=weights, limits=limits, ax=second, **style)
     qq(law, data, weights=weights, ax=third, **style)
     pp(law, data, weights=weights, ax=fourth, **style)
@@ -147,17 +156,20 @@ def diagnostics(
     return axes
 
 
-def _read_scalar_law(owner: str, law: Any) -> Distribution:
-    law = inputs.read_law(owner, law)
-    inputs.check_event(owner, law, "a scalar law", ())
-    return law
-
-
-def _read_needed_points(owner: str, data: Any, weights: Any) -> Points:
-    points = inputs.read_points(owner, data, weights, ())
-    if points is None:
-        raise ValueError(f"{owner} needs data, but got None.")
-    return points
+def ranked(
+    owner: str, law: Distribution, data: Any, weights: Any, is_centred: bool = True
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The sorted values that get a dot, their levels, and the name of their column."""
+    ranges = censoring.read_ranges(owner, law, data, weights)
+    if (ranges.low == ranges.high).all():
+        points = Points(ranges.low, ranges.shares, ranges.names)
+        values, levels = _midpoints(points) if is_centred else _steps(points)
+    else:
+        values, levels = censoring.known_levels(censoring.estimate_of(law, ranges), is_centred)
+    if not len(values):
+        raise ValueError(f"{owner}: the data is so censored that it fixes no point of the cdf.")
+    kept = _thinned(len(values))
+    return values[kept], levels[kept], ranges.names
 
 
 def _steps(points: Points) -> tuple[np.ndarray, np.ndarray]:

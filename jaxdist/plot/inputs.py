@@ -33,17 +33,22 @@ def read_axis(ax: Axes | None) -> Axes:
     return require("matplotlib.pyplot", "plot").gca() if ax is None else ax
 
 
+def read_laws(owner: str, law: Any) -> Distribution:
+    law = law.distribution if isinstance(law, FitResult) else law
+    if not isinstance(law, Distribution):
+        got = f"the class {law.__name__}" if isinstance(law, type) else type(law).__name__
+        raise TypeError(f"{owner} takes a distribution or a FitResult, but got {got}.")
+    return law
+
+
 def read_law(owner: str, law: Any) -> Distribution:
     """One valid law, from itself or from its fit."""
     if isinstance(law, RegressionResult) and law.terms:
         raise ValueError(
             f"{owner} draws one law, but a regression has one for each row. Choose one with "
-            "distribution_at, or compare result.distribution.cdf(data) with jd.Uniform()."
+            "distribution_at, or use plot.residuals."
         )
-    law = law.distribution if isinstance(law, FitResult) else law
-    if not isinstance(law, Distribution):
-        got = f"the class {law.__name__}" if isinstance(law, type) else type(law).__name__
-        raise TypeError(f"{owner} takes a distribution or a FitResult, but got {got}.")
+    law = read_laws(owner, law)
     name = type(law).__name__
     if law.batch_shape:
         raise ValueError(
@@ -52,6 +57,12 @@ def read_law(owner: str, law: Any) -> Distribution:
         )
     if any(np.isnan(np.asarray(leaf)).any() for leaf in jax.tree.leaves(law)):
         raise ValueError(f"{owner}: this {name} has NaN parameters, as a failed fit does.")
+    return law
+
+
+def read_scalar_law(owner: str, law: Any) -> Distribution:
+    law = read_law(owner, law)
+    check_event(owner, law, "a scalar law", ())
     return law
 
 
@@ -83,7 +94,7 @@ def read_points(owner: str, data: Any, weights: Any, event_shape: Shape) -> Poin
             raise ValueError(f"{owner} got weights but no data.")
         return None
     if isinstance(data, Censored):
-        raise TypeError(f"{owner} cannot draw censored data. Draw the law alone.")
+        raise TypeError(f"{owner} cannot draw censored data. Use plot.survival, cdf, qq or pp.")
     values = as_floats(data, f"{owner}: data")
     if values.ndim == 0 or values.shape[1:] != event_shape:
         wanted = f"(n, {event_shape[0]})" if event_shape else "(n,)"
