@@ -81,7 +81,7 @@ def test_nothing_is_added_to_the_variances():
 @pytest.mark.parametrize("tie", [0.0, 100.0])
 def test_a_collapsed_component_is_reported(tie):
     x = np.r_[np.full(30, tie), 150 + RNG.normal(size=50)]
-    with pytest.warns(jd.FitWarning, match="component 0 collapsed"):
+    with pytest.warns(jd.FitWarning, match=r"component 0 collapsed.* prior on the scales"):
         result = jd.fit_mixture(jd.Normal, x, 2, key=KEY)
     assert (result.status, result.collapsed.tolist()) == (jd.Status.DEGENERATE, [True, False])
     np.testing.assert_allclose(result.params["scale"], [0, x[30:].std()], atol=1e-4)
@@ -126,7 +126,7 @@ def test_bernoulli_vectors_under_jit():
     patterns[:, 0], patterns[:, 1] = [0.05, 0.5, 0.95], 0
     x = RNG.random((900, 40)) < patterns[LABELS]
     result = jax.jit(lambda x: jd.fit_mixture(jd.Bernoulli, x, 3, key=KEY, event_ndims=1))(x)
-    assert result.converged
+    assert result.status == jd.Status.BOUNDARY
     assert result.distribution.event_shape == (40,)
     np.testing.assert_allclose(
         result.params["probs"], [x[k == LABELS].mean(0) for k in range(3)], atol=1e-4
