@@ -220,7 +220,7 @@ class MixtureProblem(Problem):
 
     def inside(self, leaves: Leaves) -> Leaves:
         """With the free parameters just inside the ends of their ranges."""
-        ranges, free = self.model.base.constraints, without_shares(dict.fromkeys(self.free))  # type: ignore[arg-type]
+        ranges, free = self.model.base.constraints, (n for n in self.free if n != SHARES)
         return leaves | {name: off_the_ends(ranges[name], leaves[name]) for name in free}
 
     def chart(self, start: Leaves, *, is_bounded: bool = False) -> MixtureChart:

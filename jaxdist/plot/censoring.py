@@ -81,8 +81,9 @@ def with_entries(
         raise ValueError(f"{owner}: the value at index {row} is below its truncation.")
     if not (is_known := ~np.isnan(entry)).any():
         raise ValueError(f"{owner}: every bound of the truncation is missing.")
-    ranges = ranges._replace(low=np.maximum(ranges.low, entry))
-    return Ranges(*(x[is_known] for x in ranges[:4]), *ranges[4:]), entry[is_known]  # type: ignore[arg-type, index]
+    by_row = np.maximum(ranges.low, entry), ranges.high, ranges.shares, ranges.rows, entry
+    low, high, shares, rows, entry = (x[is_known] for x in by_row)
+    return ranges._replace(low=low, high=high, shares=shares, rows=rows), entry
 
 
 def estimate_of(law: Distribution, ranges: Ranges, entry: np.ndarray | None = None) -> Estimate:

@@ -72,7 +72,8 @@ def return_levels(
     has_legend = bool(dots or band is not None or "label" in style or ax.get_legend())
     x = np.union1d(np.geomspace(periods[0], periods[-1], _NUM_NODES), periods)
     curve = evaluate(law.isf, 1 / (rate * x))
-    (line,) = ax.plot(x, curve, **{"label": type(law).__name__} | style)
+    style = {"label": type(law).__name__} | style
+    (line,) = ax.plot(x, curve, **style)
     if band is not None:
         # The distances from the curve vary more smoothly than the limits do.
         reaches = band - curve[np.searchsorted(x, periods)]

@@ -120,7 +120,8 @@ def _draw_scatter(
     ax: Axes, x: np.ndarray, scores: np.ndarray, shares: np.ndarray, style: dict[str, Any]
 ) -> None:
     crowded = {"markersize": 2, "rasterized": True} if len(x) > _FEW_DOTS else {}
-    (dots,) = ax.plot(x, scores, **{"alpha": 0.5} | crowded | style)
+    style = {"alpha": 0.5} | crowded | style
+    (dots,) = ax.plot(x, scores, **style)
     dots.set(linestyle="none", marker=style.get("marker", "."))
     for height in (-_QUARTILE, 0, _QUARTILE):
         ax.axhline(height, color="0.5", linewidth=1, linestyle="--")

@@ -23,9 +23,10 @@ def _held_moves(
     newton.check_size(chart.size)
     if problem.has_own_chart:
         return implicit.held_moves(problem, move, chart, fitted, descent)
-    parts, own = jax.jvp(MixtureProblem.components, (problem,), (move,)), chart.components
+    parts, their_move = jax.jvp(MixtureProblem.components, (problem,), (move,))
+    own = chart.components
     leaves, first = flattened(without_shares(fitted), problem.grid), chart.size - own.size
-    found = implicit.held_moves(*parts, own.chart, leaves, own.apart(descent[:, first:]))
+    found = implicit.held_moves(parts, their_move, own.chart, leaves, own.apart(descent[:, first:]))
     is_held, moves = (jnp.pad(own.together(x), [(0, 0), (first, 0)]) for x in found)
     return is_held, moves
 

@@ -48,7 +48,7 @@ def _objective(problem: MixtureProblem, chart: MixtureChart) -> Objective:
                 leaves = chart.values(theta)
                 total = tile.total(problem.terms(tile, problem.fixed | leaves))
                 if problem.prior:
-                    total += problem.log_prior(leaves) / tiles.count
+                    total += problem.log_prior(leaves) / tiles.num_tiles
                 return -total / jnp.where(count > 0, count, 1)
 
             return by_autodiff(loss, tile.values.size * problem.model.num_components)(theta), None

@@ -50,16 +50,16 @@ def _squared_distances(data: Observations, points: Array, centres: Array) -> Arr
 
 def _at_largest(data: Observations, scores: Array, points: Array) -> Array:
     """For each data set and last axis of `scores`, none of them negative, the top row's point."""
-    columns = lax.iota(jnp.int32, points.shape[1])[:, None]
-    if not isinstance(data, GroupedObservations):
-        return points[scores.argmax(0), columns]
-    # XLA may round a score differently in each use.
-    is_top = scores >= data.spread(data.maximum(scores)) * (1 - 8 * jnp.finfo(scores.dtype).eps)
-    rows = jnp.where(
-        is_top & data.present[..., None], lax.iota(jnp.int32, len(points))[:, None, None], 0
-    )  # type: ignore[index]
-    rows = jax.ops.segment_max(rows, data.segments.ids, data.segments.sizes[-1]).clip(0)
-    return points[rows, columns[None]].reshape(data.num_sets, scores.shape[2], points.shape[2])
+    if isinstance(data, GroupedObservations):
+        # XLA may round a score differently in each use.
+        least = data.spread(data.maximum(scores)) * (1 - 8 * jnp.finfo(scores.dtype).eps)
+        numbers = lax.broadcasted_iota(jnp.int32, scores.shape, 0)
+        marked = jnp.where((scores >= least) & (scores > 0), numbers, 0)
+        rows = jax.ops.segment_max(marked, data.segments.ids, data.segments.sizes[-1])
+    else:
+        rows = scores.argmax(0)[None]
+    found = jax.vmap(lambda own, i: own.at[i].get(mode="clip"), 1, 1)(points, rows)
+    return lax.collapse(found, 0, 2)
 
 
 def _place(data: Observations, points: Array, seed: Array, count: int, start: Array) -> Seeds:

@@ -5,6 +5,7 @@ Here the components of all the starts stand side by side in one problem, and the
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -137,7 +138,8 @@ def maximise_components(
     if parts.is_plain:
         is_at_edge |= parts.model.is_on_boundary(digest, parts.fixed)
     status = decide(has_no_maximum=is_floored | ~is_sound, is_at_edge=is_at_edge)
-    sizes = counts.reshape(*grid[:3], -1)[..., 0]
+    by_entry = *grid[:3], math.prod(grid[3:])
+    sizes = counts.reshape(by_entry)[..., 0]
     after = unflattened(select(is_sound, leaves, earlier), grid)
     after[SHARES] = jnp.log(sizes / sizes.sum(2, keepdims=True))
-    return after, worst(status.reshape(*grid[:3], -1), -1)
+    return after, worst(status.reshape(by_entry), -1)

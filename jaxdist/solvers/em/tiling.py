@@ -50,7 +50,7 @@ class Tiles(NamedTuple):
         return cls(jax.tree.map(cut, data.replace(present=None)).replace(present=present), tiling)
 
     @property
-    def count(self) -> int:
+    def num_tiles(self) -> int:
         return 1 if self.tiling is None else self.tiling.num_tiles
 
     @property
