@@ -27,7 +27,7 @@ def _centres(law: Distribution, own: Leaves, is_vector: bool) -> list[Array]:
         keys += [] if is_by_mean else [law.median()]
     with contextlib.suppress(NotImplementedError):
         keys += [law.mean()] if law.support.is_discrete or not keys else []
-    return [*keys, *own.values()][:2]
+    return [*keys, *own.values()]
 
 
 def in_order(problem: MixtureProblem, leaves: Leaves, parts: Any) -> Any:

@@ -112,7 +112,7 @@ def place_seeds(problem: MixtureProblem, points: Array, key: Array, num_starts: 
     data = problem.data.replace(values=points[..., 0], censoring=None, fixed_by_row={})
     seed, starts = jax.random.key_data(key), jnp.arange(num_starts, dtype=jnp.uint32)
     one = functools.partial(_place, data, points, seed, problem.model.num_components)
-    if points[:, 0].size > _FEW_POINTS:  # One at a time, which bounds the memory.
+    if len(points) * points.shape[2] > _FEW_POINTS:  # One at a time, which bounds the memory.
         return jax.tree.map(lambda x: x.swapaxes(0, 1), lax.map(one, starts))
     return jax.vmap(one, out_axes=1)(starts)
 
