@@ -106,11 +106,15 @@ def check_kind(what: str, kind: type, value: Any) -> None:
         raise ValueError(f"{what} must be a {kind.__name__}, but got {value!r}.{hint}")
 
 
-def split_shape(what: str, shape: Shape, event_ndims: int) -> tuple[Shape, Shape]:
+def split_shape(what: str, shape: Shape, constraint: Constraint) -> tuple[Shape, Shape]:
     """Return the batch and event parts of a parameter's shape."""
-    split = len(shape) - event_ndims
+    if constraint is real_rows:
+        if len(shape) < 2:
+            raise ValueError(f"{what} must be a matrix or a batch of them, but has shape {shape}.")
+        return shape[:-2], shape[-2:-1]
+    split = len(shape) - constraint.event_ndims
     if split < 0 or len(set(shape[split:])) > 1 or 0 in shape[split:]:
-        kind = "a vector" if event_ndims == 1 else "a square matrix"
+        kind = "a vector" if constraint.event_ndims == 1 else "a square matrix"
         raise ValueError(f"{what} must be {kind} or a batch of them, but has shape {shape}.")
     return shape[:split], shape[split:]
 
@@ -123,15 +127,7 @@ def common_batch_shape(
 ) -> Shape:
     shapes = {name: np.shape(value) for name, value in values.items()}
 
-    def split(name: str, shape: Shape) -> tuple[Shape, Shape]:
-        what, constraint = f"{owner}: {name}", fields[name].constraint
-        if constraint is not real_rows:
-            return split_shape(what, shape, constraint.event_ndims)
-        if len(shape) < 2:
-            raise ValueError(f"{what} must be a matrix or a batch of them, but has shape {shape}.")
-        return shape[:-2], shape[-2:-1]
-
-    parts = [split(name, shape) for name, shape in shapes.items()]
+    parts = [split_shape(f"{owner}: {n}", x, fields[n].constraint) for n, x in shapes.items()]
     parts += [(shape, ()) for _, shape in of_parts]
     found = " and ".join(
         [f"{name} has batch shape {shape}" for name, shape in of_parts]

@@ -24,6 +24,7 @@ from jaxdist.models.derivatives import (
     termwise,
     through_designs,
 )
+from jaxdist.models.family import FamilyModel
 from jaxdist.models.model import Reduced
 from jaxdist.models.problem import Problem, mean_of
 from jaxdist.models.regression import Coefficients, RegressionModel, RowModel
@@ -83,6 +84,9 @@ class Likelihood(NamedTuple):
 
 
 def likelihood_in(chart: Chart, start: Leaves, problem: Problem, data: Reduced) -> Likelihood:
+    if family := chart.proxy():
+        start = {name: own.origin for name, own in chart.coordinates.items()}
+        chart, problem = Chart(chart.coordinates), problem.replace(model=FamilyModel(family))
     if isinstance(data, Statistics) or not problem.model.is_location_scale:
         return Likelihood(chart, lambda free: problem.terms(data, problem.fixed | free), data)
 

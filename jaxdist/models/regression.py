@@ -261,4 +261,7 @@ class RegressionModel(Model):
         is_dependent = self.bases[name].for_sets(count).is_dependent
         unit = jnp.where(is_dependent, self.widths.get(name, 1), stride[:, None])
         unit = jnp.where(is_aliased, 0, unit)
-        return Coefficients(start[name], unit, stride, is_aliased, self.is_location(name))
+        is_frail = name == self.base.family._origin
+        return Coefficients(
+            start[name], unit, stride, is_aliased, self.is_location(name), is_frail=is_frail
+        )

@@ -62,7 +62,7 @@ def read_fixed(pair: Pair, prior: Any, given: Mapping[str, Any], dtype: Any = No
     for name, value in values.items():
         field, what = family._fields[name], f"{family.__name__}: fixed[{name!r}]"
         value = cast_on_host(value, dtype)
-        event = parameters.split_shape(what, value.shape, field.constraint.event_ndims)[1]
+        event = parameters.split_shape(what, value.shape, field.constraint)[1]
         if event and event[0] != (size := _dimension(prior)):
             raise ValueError(f"{what} must have dimension {size}, but has shape {value.shape}.")
         parameters.check_value(what, field.constraint, value)
