@@ -68,34 +68,6 @@ def extreme_value(z, c):
     return -(1 + c) * y - np.exp(-y) if c > -1 else np.full_like(z, -np.inf)
 
 
-def pearson(z, skew):
-    if abs(skew) < 1e-4:  # Edgeworth's first two terms.
-        terms = skew * (z**3 - 3 * z) / 6 - skew**2 * (3 * z**4 - 6 * z**2 + 1) / 48
-        return -(z * z + np.log(2 * np.pi)) / 2 + terms
-    log_a, growth = np.log(4 / skew**2), skew * z / 2
-    deviance = np.exp(log_a) * (growth - np.log1p(growth)) + np.log1p(growth)
-    return gamma(1.0, [log_a, 0]) - log_a / 2 - deviance if abs(skew) < 2 else -np.inf * z * z
-
-
-def generalized_logistic(z, c):
-    y = reduced(z, c)
-    return -(1 + c) * y + 2 * special.log_expit(y) if abs(c) < 1 else np.full_like(z, -np.inf)
-
-
-def shifted(log_density, size_and_shape):
-    """A law of `z = (x - shift - size) / (size * shape)`, along which no ridge hides a peak."""
-    law = placed(
-        lambda z, c: log_density(z, c) if c > 0 else np.full_like(z, -np.inf),
-        shape=("shape", float, [0.1, 0.5]),
-    )
-
-    def locate(p):
-        size, shape = size_and_shape(p)
-        return [p["shift"] + size, np.log(size * shape), shape]
-
-    return law._replace(locate=locate)
-
-
 def excess(x, t):
     return -t[0] - (1 + t[1]) * reduced(x / np.exp(t[0]), t[1]) if t[1] > -1 else -np.inf * x
 
@@ -290,22 +262,5 @@ LIKELIHOODS = {
         lambda x, t: wishart(np.linalg.inv(x), t) - 3 * np.log(np.linalg.det(x)),
         lambda p: wishart_coordinates(p["df"], np.linalg.inv(gram(p["scale_tril"]))),
         lambda x: wishart_starts(np.linalg.inv(x)),
-    ),
-}
-LIKELIHOODS |= {
-    "PearsonIII": placed(pearson, shape=("skew", float, [-0.7, 0.7])),
-    "GeneralizedLogistic": placed(
-        generalized_logistic, shape=("concentration", float, [-0.2, 0.2])
-    ),
-    "Shifted LogNormal": shifted(
-        lambda z, c: NORMAL[0](reduced(z, c)) - np.log1p(c * z),
-        lambda p: (np.exp(p["loc"]), p["scale"]),
-    ),
-    "Shifted Weibull": shifted(
-        lambda z, c: extreme_value(-z, -c), lambda p: (p["scale"], 1 / p["concentration"])
-    ),
-    "Shifted Gamma": shifted(
-        lambda z, c: pearson(z, 2 * c),
-        lambda p: (p["concentration"] / p["rate"], p["concentration"] ** -0.5),
     ),
 }

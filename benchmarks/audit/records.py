@@ -86,6 +86,17 @@ def censored(draw):
     return record
 
 
+def cut_short(draw):
+    """Up to half on the right, at one time."""
+
+    def record(rng, n):
+        x = draw(rng, n).values
+        end = np.quantile(x, rng.uniform(0.5, 1), method="lower")
+        return Record(np.minimum(x, end), np.where(x > end, np.inf, x))
+
+    return record
+
+
 def shares(size):
     def record(rng, n):
         x = rng.dirichlet(log_uniform(rng, 0.3, 30, size) * log_uniform(rng, 1, 100), n)
@@ -108,6 +119,20 @@ def counts(rng, n):
     x = rng.poisson(log_uniform(rng, 0.2, 1e4) * rng.gamma(count, 1 / count, n))
     x[0] *= 30 if rng.random() < 0.2 else 1
     return Record(in_float32(x))
+
+
+def with_zeros(draw):
+    def record(rng, n):
+        share = rng.uniform(0, 0.9) * (rng.random() < 0.8)
+        return Record(draw(rng, n).values * (rng.random(n) >= share))
+
+    return record
+
+
+def ratios(rng, n):
+    x = rng.f(*log_uniform(rng, 0.7, 300, 2), n)
+    x[0] *= 30 if rng.random() < 0.25 else 1
+    return Record(in_float32(np.ceil(x * 10) / 10 if rng.random() < 0.3 else x))
 
 
 def trials(size):

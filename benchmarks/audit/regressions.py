@@ -34,6 +34,8 @@ class Regression(NamedTuple):
     others: Callable = lambda p: []  # The other coordinates, from the parameters.
     other_starts: Callable = lambda spread: [[]]  # From the spread of the working residuals.
     has_offset: bool = False
+    # The coefficients of the oracle's linear predictor, from the parameters, if they are others.
+    coefficients: Callable | None = None
 
 
 def covariates(rng, n):
@@ -98,6 +100,24 @@ def lifetimes(rng, effect):
     lives = np.exp(effect) * rng.weibull(log_uniform(rng, 0.7, 5), len(effect))
     end = np.quantile(lives, rng.uniform(0.3, 1))
     return np.minimum(lives, end) * log_uniform(rng, 1e-3, 1e6), lives > end
+
+
+def leaning(rng, n):
+    """A Weibull law's values, or past its limit those of a law that leans further left."""
+    bend = rng.uniform(-0.25, 0.4)
+    return np.expm1(-bend * rng.gumbel(size=n)) / bend
+
+
+def centred(rng, effect):
+    values = effect / 2 + leaning(rng, len(effect))
+    return values - np.median(values), False
+
+
+def shifted_weibull(s, linear, log_width, bend):
+    """For values on both sides of zero, with `shift = -width / bend`."""
+    y = likelihoods.reduced(s.values / np.exp(log_width), bend)
+    terms = y - linear - np.exp(y - linear) - bend * y - log_width
+    return terms if 0 < bend < 1 else -np.inf * y * y
 
 
 def placed(standard):
@@ -188,6 +208,26 @@ REGRESSIONS = {
         logs_of("concentration"),
         lambda spread: [[-np.log(spread)]],
     ),
+    "Shifted Weibull with a trend": Regression(
+        "Shifted Weibull",
+        "shift",
+        measured(leaning),
+        placed(lambda z, c: likelihoods.extreme_value(-z, -c) if c > 0 else -np.inf * z * z),
+        np.asarray,
+        lambda p: [np.log(p["scale"] / p["concentration"]), 1 / p["concentration"]],
+        lambda spread: [[np.log(2 * spread), bend] for bend in (0.05, 0.3)],
+        coefficients=lambda p: p["shift"] + [p["scale"], 0, 0],
+    ),
+    "Shifted Weibull regression": Regression(
+        "Shifted Weibull",
+        "scale",
+        centred,
+        shifted_weibull,
+        np.asarray,
+        lambda p: [np.log(-p["shift"] / p["concentration"]), 1 / p["concentration"]],
+        lambda spread: [[0, bend] for bend in (0.02, 0.1)],
+        coefficients=lambda p: p["concentration"] * (p["scale"] - [np.log(-p["shift"]), 0, 0]),
+    ),
 }
 
 
@@ -209,9 +249,15 @@ def likelihood_of(case, sample):
         return [[*axes.T @ target, *rest] for rest in case.other_starts(spread)]
 
     def locate(params):
-        return [*triangle @ params[case.parameter], *case.others(params)]
+        own = case.coefficients(params) if case.coefficients else params[case.parameter]
+        return [*triangle @ own, *case.others(params)]
 
     return likelihoods.Likelihood(log_density, locate, starts)
+
+
+def family_named(name):
+    *outer, inner = (getattr(jd, word) for word in name.split())
+    return outer[0].of(inner) if outer else inner
 
 
 def fit(case, batch):
@@ -224,5 +270,5 @@ def fit(case, batch):
     predictors = {case.parameter: jd.Predictor(columns, offset=offset if case.has_offset else None)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jd.FitWarning)
-        family = getattr(jd, case.family)
+        family = family_named(case.family)
         return jd.fit(family, data, weights=weights, predictors=predictors, stderr=True)

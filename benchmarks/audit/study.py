@@ -10,8 +10,9 @@ import numpy as np
 
 import jaxdist as jd
 from benchmarks.audit import oracle, records, regressions
+from benchmarks.audit.applied import APPLIED
 from benchmarks.audit.likelihoods import LIKELIHOODS
-from benchmarks.audit.regressions import REGRESSIONS
+from benchmarks.audit.regressions import REGRESSIONS, family_named
 
 # In nats. A maximum must stand this far above an edge to count as missed.
 HIGHER = 1e-3
@@ -48,16 +49,26 @@ CASES = {
     "two Normals": Case("mixture", records.two_humps, 0.5),
 }
 # A case's place is its seed, so new ones go last.
-NAMES = [*CASES, *REGRESSIONS]
-for _name in (
-    "PearsonIII",
-    "GeneralizedLogistic",
-    "Shifted LogNormal",
-    "Shifted Weibull",
-    "Shifted Gamma",
-):
-    CASES[_name] = Case(_name, records.real)
-    NAMES.append(_name)
+NAMES = [*CASES, *(name for name in REGRESSIONS if "Shifted" not in name)]
+_DRAWS = {
+    "PearsonIII, GeneralizedLogistic": records.real,
+    "Shifted LogNormal, Shifted Weibull, Shifted Gamma, Shifted LogLogistic": records.real,
+    "Shifted InverseGamma, Shifted InverseGaussian, Shifted Rice": records.real,
+    "censored Shifted Weibull, censored Shifted LogNormal": records.cut_short(records.real),
+    "SkewNormal, TwoPieceStudentT, JohnsonSU, GeneralizedNormal": records.real,
+    "LogLogistic, Gompertz, GeneralizedGamma, Rice, HalfCauchy": records.positive,
+    "FisherSnedecor": records.ratios,
+    "RelaxedBernoulli, ContinuousBernoulli": records.shares(2),
+    "ZeroInflated Poisson, ZeroInflated NegativeBinomial": records.with_zeros(records.counts),
+    "Hurdle Poisson, Hurdle NegativeBinomial": records.with_zeros(records.counts),
+    "ZeroInflated Gamma": records.with_zeros(records.positive),
+}
+CASES |= {
+    name: Case(name.removeprefix("censored "), draw)
+    for names, draw in _DRAWS.items()
+    for name in names.split(", ")
+}
+NAMES += [name for name in (*CASES, *REGRESSIONS) if name not in NAMES]
 
 
 class Finding(NamedTuple):
@@ -90,10 +101,7 @@ def fit(family, batch):
         if family == "mixture":  # Which has no standard errors.
             result = jd.fit_mixture(jd.Normal, data, 2, weights=weights, key=jax.random.key(0))
             return np.asarray(result.status), in_float64(result.params), np.ones(len(batch), bool)
-        *outer, inner = (getattr(jd, name) for name in family.split())
-        result = jd.fit(
-            outer[0].of(inner) if outer else inner, data, weights=weights, fixed=fixed, stderr=True
-        )
+        result = jd.fit(family_named(family), data, weights=weights, fixed=fixed, stderr=True)
     law = result.distribution[0] if "total_count" in fixed else result.distribution
     return answers(result, law.params)
 
@@ -153,7 +161,7 @@ def audit(name, count, seed=0):
         family, draw, share = CASES[name]
         batch = records.draw_many(draw, round(share * count), seed)
         statuses, params, has_errors = fit(family, batch)
-        pairs = [(LIKELIHOODS[family], record) for record in batch]
+        pairs = [((LIKELIHOODS | APPLIED)[family], record) for record in batch]
     else:
         case = REGRESSIONS[name]
         batch = regressions.draw_many(case, count, seed)

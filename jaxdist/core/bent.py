@@ -11,12 +11,14 @@ class Bent(NamedTuple):
 
     Attributes:
         log_density: Of `y`, from the bend and `y`.
+        log_tails: Likewise.
         to_parameters: From the size and the bend.
         from_parameters: Its inverse, which takes keywords.
         most: The bend past which the density is infinite at zero.
     """
 
     log_density: Callable[[Array, Array], Array]
+    log_tails: Callable[[Array, Array], tuple[Array, Array]]
     to_parameters: Callable[[Array, Array], dict[str, Array]]
     from_parameters: Callable[..., tuple[Array, Array]]
     most: float = 1.0

@@ -35,6 +35,14 @@ class Chart:
         return all(coordinate.has_units for coordinate in self.coordinates.values())
 
     @property
+    def is_frail(self) -> bool:
+        return any(coordinate.is_frail for coordinate in self.coordinates.values())
+
+    def proxy(self) -> Any:
+        """A family that has the coordinates' own quantities as parameters, if that is better."""
+        return None
+
+    @property
     def has_coefficients(self) -> bool:
         return any(coordinate.aliased() is not None for coordinate in self.coordinates.values())
 
@@ -162,10 +170,19 @@ class _Rebased(Chart):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DerivedChart(Chart):
-    """Coordinates of other quantities, such as a mean, from which the parameters follow."""
+    """Coordinates of other quantities, such as a mean, from which the parameters follow.
+
+    Attributes:
+        family: The same laws with those quantities as parameters, where rounding the true
+            parameters would lose the likelihood.
+    """
 
     to_parameters: Callable[..., dict[str, Array]]
     from_parameters: Callable[..., dict[str, Array]]
+    family: Any = None
+
+    def proxy(self) -> Any:
+        return self.family
 
     def _values(self, parts: dict[str, Array]) -> dict[str, Array]:
         return self.to_parameters(**super()._values(parts))

@@ -33,6 +33,9 @@ class Coordinate(abc.ABC):
     """A map from `theta`, of shape `(sets, size)`, to one parameter."""
 
     origin: Array
+    # Whether it can run off along a ridge on which the parameters cancel, so that rounding makes
+    # peaks. Only a clear one then counts.
+    is_frail: bool = dataclasses.field(default=False, kw_only=True)
 
     # Whether it is standardised, so that the length of a step has a meaning.
     has_units: ClassVar[bool] = True

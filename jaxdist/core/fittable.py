@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdist.core import constraints, parameters
+from jaxdist.core.arrays import Shape
 from jaxdist.core.bent import Bent
 from jaxdist.core.charts import Chart
 from jaxdist.core.constraints import Constraint
@@ -40,6 +41,8 @@ class Fittable(Family):
     _is_location_scale: ClassVar[bool] = False
     # Whether an end of the support is fitted more finely than the parameters hold it.
     _rounds_its_end: ClassVar[bool] = False
+    # The parameter that moves the law, and from which the others measure it.
+    _origin: ClassVar[str | None] = None
     # The parameters that `_nonsmooth_estimates` gives.
     _nonsmooth: ClassVar[tuple[str, ...]] = ()
     # Those of them that end the support: 1 if they must be above their estimate, -1 if below.
@@ -59,6 +62,16 @@ class Fittable(Family):
     @classmethod
     def _event_ndims(cls) -> int:
         return cls._data_support({}).event_ndims
+
+    @classmethod
+    def _is_plain(cls) -> bool:
+        """Whether a fit can find every field, as it cannot a part or a static one."""
+        return all(type(field) is parameters.Parameter for field in cls._fields.values())
+
+    @classmethod
+    def _sized(cls, data_shape: Shape, named: dict[str, Any]) -> Any:
+        """The family to fit, given any size that only the data, `fixed` or `init` shows."""
+        return cls
 
     @classmethod
     def _form(cls) -> Any:

@@ -35,11 +35,7 @@ def check_family(family: Any) -> None:
         raise ValueError(f"{family.__name__} cannot be fitted, since {family._why_unfittable}")
     if all(isinstance(field, parameters.Static) for field in family._fields.values()):
         raise TypeError(f"{family.__name__} declares no parameters to fit. Construct it directly.")
-    if hasattr(family, "of") and "base" in family._fields:
-        raise TypeError(
-            f"To fit {family.__name__}, name its base, as in {family.__name__}.of(jd.Gamma)."
-        )
-    if any(type(field) is not parameters.Parameter for field in family._fields.values()):
+    if not family._is_plain():
         raise TypeError(
             f"{family.__name__} is made of other parts, so it cannot be fitted as a class. Use "
             "truncation=, event_ndims= or fit_mixture, or pass a function that builds it, and init."
@@ -57,6 +53,7 @@ def read_family(
 ) -> tuple[Layout, Statement]:
     check_family(family)
     fixed, init = read_named(family, "fixed", fixed), read_named(family, "init", init)
+    family = family._sized(shape_of(reader.values), fixed | init)
     _check_free_parameters(family, fixed, init)
     dtype, own = float_dtype(jax.tree.leaves((reader.values, fixed))), family._event_ndims()
     entry_ndims = (whole_number("event_ndims", event_ndims, own) or own) - own
@@ -122,7 +119,7 @@ def _check_named(family: Any, layout: Layout, size: int, fixed: dict, init: dict
     for name, value in (fixed | init).items():
         constraint, is_fixed = family._fields[name].constraint, name in fixed
         what = f"{family.__name__}: {'fixed' if is_fixed else 'init'}[{name!r}]"
-        batch, event = parameters.split_shape(what, value.shape, constraint.event_ndims)
+        batch, event = parameters.split_shape(what, value.shape, constraint)
         if event and event[0] != size:
             raise ValueError(f"{what} must have dimension {size}, but has shape {value.shape}.")
         if not is_fixed and not stretches_to(batch, layout.batch_shape):

@@ -49,8 +49,8 @@ def _leading(model: "RegressionModel", data: Observations, known: Leaves) -> tup
     is_positive = has_numbers and support.low == 0 and isinstance(support.high, float)  # type: ignore[attr-defined]
     for leaf, link in () if model.starts_flat else model.links.items():
         name = model.terms[leaf].parameter
-        if "shift" in names:  # The base's size is of what that leaves.
-            if name == "shift" and link.is_plain("identity"):
+        if origin := model.base.family._origin:  # Any size is of what that leaves.
+            if name == origin and link.is_plain("identity"):
                 return leaf, 0
             continue
         if name == "loc" and "scale" in names and link.is_plain("identity"):

@@ -22,6 +22,8 @@ _STEPS_TO_AN_EDGE = 3
 # A standard error of this many units, or of the whole way from the start, says little.
 # Fewer values are judged as this many, or short data would always be in doubt.
 _WIDE_ERROR, _FEW_VALUES = 5, 200
+# On a frail ridge, the share of the least curvature that may be rounding.
+_MOST_ROUNDING = 0.01
 
 
 class Trend(NamedTuple):
@@ -145,15 +147,22 @@ def judge(
         has_diverged |= has_ended & (noise > 1) & ~is_ill
         is_blurred = is_ill & (noise > (1e-7 if is_double(noise) else 1e-3))
         is_singular = is_stuck | ((has_converged | has_ended) & (is_blurred | at.is_unresolved))
+    is_wide = (wideness(at, theta, count) > 1) | at.is_collinear
+    if chart.has_units:  # Along a curved ridge an ascent creeps, and its variances are too small.
+        is_wide |= ~is_clear[:, None] & (abs(at.step) > 0.01 + 8 * chart.resolution(theta))
+    if chart.is_frail:
+        is_faint = at.inflation * jnp.finfo(theta.dtype).eps > _MOST_ROUNDING
+        is_wide |= is_faint
+        is_lost = is_best & is_faint.any(-1) & (at.decrement < 1e-3) & (tol != 0)
+        is_singular |= ((has_converged | has_ended) & is_wide.any(-1) | is_lost) & ~is_at_edge.any(
+            -1
+        )
     status = decide(
         has_no_maximum=has_diverged,
         is_singular=is_singular,
         is_unfinished=~has_converged,
         is_at_edge=is_at_edge.any(-1),
     )
-    is_wide = (wideness(at, theta, count) > 1) | at.is_collinear
-    if chart.has_units:  # Along a curved ridge an ascent creeps, and its variances are too small.
-        is_wide |= ~is_clear[:, None] & (abs(at.step) > 0.01 + 8 * chart.resolution(theta))
     is_loose = select(is_tight | is_singular, is_at_edge | is_wide, False)
     if not chart.has_units:
         is_loose |= is_singular[:, None] & (at.inflation > 1e4)

@@ -1,23 +1,23 @@
-"""The fit of a shifted `Bent` family, as the law of `middle + width * expm1(bend * y) / bend`.
+"""The fit of a shifted `Bent` family, as the law of `loc + scale * expm1(bend * y) / bend`.
 
 Data that leans the other way sends the shift to minus infinity, where the family's own parameters
 round the likelihood away. In these coordinates that limit is an ordinary point.
 """
 
 import dataclasses
-import itertools
-from typing import Any
+import functools
+from typing import Any, ClassVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdist.core import constraints
 from jaxdist.core.bent import Bent
 from jaxdist.core.charts import Chart, DerivedChart
 from jaxdist.core.coordinates import Coordinate, Location
-from jaxdist.core.fittable import Expand, Expansion, Leaves
-from jaxdist.core.observations import Observations
-from jaxdist.distributions.continuous.extreme_value import unwarp
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.parameters import parameter
+from jaxdist.distributions.continuous.extreme_value import Warped
 from jaxdist.distributions.continuous.student_t_likelihood import CollapsingScale
 from jaxdist.special.derivatives import with_value
 
@@ -36,22 +36,19 @@ class _Bend(Coordinate):
     def _u(self, theta: Array) -> Array:
         return jnp.arcsinh(jnp.sqrt(self.origin)) + theta[:, 0] / 2
 
-    def exact(self, theta: Array) -> Array:
-        return jnp.sinh(self._u(theta)) ** 2
-
     def value(self, theta: Array) -> Array:
-        return with_value(self.exact(theta), jnp.maximum(self.exact(theta), _least_bend(theta)))
+        return jnp.sinh(self._u(theta)) ** 2
 
     def locate(self, value: Array) -> Array:
         return 2 * (jnp.arcsinh(jnp.sqrt(value)) - jnp.arcsinh(jnp.sqrt(self.origin)))[:, None]
 
     def has_diverged(self, theta: Array) -> Array:
-        return self.exact(theta)[:, None] > 0.999 * self.most
+        return self.value(theta)[:, None] > 0.999 * self.most
 
     def is_at_limit(self, theta: Array, step: Array) -> Array:
         # Symmetric data has a quartic maximum there, toward which a step leaves 4/9 of the bend.
-        most = jnp.maximum(0.6 * self.exact(theta), _least_bend(theta))
-        return (self.exact(theta + step) < most)[:, None]
+        most = jnp.maximum(0.6 * self.value(theta), _least_bend(theta))
+        return (self.value(theta + step) < most)[:, None]
 
     def second_starts(self) -> tuple[Array, Array]:
         return jnp.full_like(self.origin, 0.1), jnp.full_like(self.origin, 0.6)
@@ -62,49 +59,44 @@ class _Bend(Coordinate):
         return jnp.clip(back, low, high), jnp.clip(on, low, high)
 
 
+class _Law(Warped):
+    """The shifted law, by its middle, its width and its bend."""
+
+    bend: Array = parameter(constraints.nonnegative)
+    _of: ClassVar[Bent]
+
+    @property
+    def _bend(self) -> Array:
+        return self.bend
+
+    def _standard_log_prob(self, z: Array) -> Array:
+        y = self._unwarp(z)
+        return self._of.log_density(self.bend, y) - self.bend * y
+
+    def _standard_log_tails(self, z: Array) -> tuple[Array, Array]:
+        return self._of.log_tails(self.bend, self._unwarp(z))
+
+
+@functools.cache
+def _law_of(bent: Bent) -> type:
+    return type("Shifted", (_Law,), {"_of": bent, "__module__": __name__})
+
+
 def chart(bent: Bent, start: Leaves) -> Chart:
-    def to_parameters(middle: Array, width: Array, bend: Array) -> Leaves:
-        size = width / bend
-        return bent.to_parameters(size, bend) | {"shift": middle - size}
+    def to_parameters(loc: Array, scale: Array, bend: Array) -> Leaves:
+        bend = with_value(bend, jnp.maximum(bend, _least_bend(bend)))
+        size = scale / bend
+        return bent.to_parameters(size, bend) | {"shift": loc - size}
 
     def from_parameters(shift: Array, **own: Array) -> Leaves:
         size, bend = bent.from_parameters(**own)
-        return {"middle": shift + size, "width": size * bend, "bend": bend}
+        return {"loc": shift + size, "scale": size * bend, "bend": bend}
 
     first = from_parameters(**start)
     coordinates = {
-        "middle": Location(first["middle"], first["width"]),
-        "width": CollapsingScale(first["width"]),
+        "loc": Location(first["loc"], first["scale"]),
+        "scale": CollapsingScale(first["scale"]),
         "bend": _Bend(first["bend"], bent.most),
     }
-    return DerivedChart(coordinates, to_parameters=to_parameters, from_parameters=from_parameters)
-
-
-def expansion(bent: Bent, data: Observations, start: Leaves) -> Expand:
-    own: Any = chart(bent, start).coordinates
-    unit = own["width"].origin
-    standard = (data.values - data.spread(own["middle"].origin)) / data.spread(unit)
-
-    def mean_log_prob(theta: Array) -> Array:
-        move, log_width, bend = data.spread((theta[0], theta[1], own["bend"].exact(theta[2:].T)))
-        z = (standard - move) * jnp.exp(-log_width)
-        y = unwarp(z, bend)
-        terms = jnp.where(bend * z > -1, bent.log_density(bend, y) - bend * y, -jnp.inf)
-        return data.mean(terms) - theta[1] - jnp.log(unit)
-
-    def expand(coordinates: Leaves) -> Expansion:
-        theta = jnp.stack([coordinates[name] for name in own])
-        axes = jnp.broadcast_to(jnp.eye(3, dtype=theta.dtype)[..., None], (3, *theta.shape))
-
-        def with_slopes(theta: Array) -> tuple[Array, Array]:
-            value, pull_back = jax.vjp(mean_log_prob, theta)
-            return value, pull_back(jnp.ones_like(value))[0]
-
-        (value, slopes), (_, bends) = jax.vmap(
-            lambda axis: jax.jvp(with_slopes, (theta,), (axis,)), out_axes=(None, 0)
-        )(axes)
-        pairs = itertools.combinations_with_replacement(enumerate(own), 2)
-        hessian = {(a, b): bends[i, j] for (i, a), (j, b) in pairs}
-        return Expansion(value, dict(zip(own, slopes, strict=True)), hessian)
-
-    return expand
+    maps: Any = {"to_parameters": to_parameters, "from_parameters": from_parameters}
+    return DerivedChart(coordinates, family=_law_of(bent), **maps)

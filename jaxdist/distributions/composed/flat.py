@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 from jax import Array
 
 from jaxdist.core import parameters
+from jaxdist.core.charts import Chart, JoinedChart
 from jaxdist.core.constraints import Interval
 from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
-from jaxdist.core.parameters import Parameter
 
+NEEDS_A_BASE = "it needs a base. Name one with .of, as in .of(jd.Gamma)."
 _FAMILIES: dict[tuple[type, type], Any] = {}
 
 
@@ -34,6 +35,7 @@ class Flat(Distribution, metaclass=_Made):
 
     _composed: ClassVar[Any]
     _inner: ClassVar[type[Distribution]]
+    _why_unfittable = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if args:
@@ -69,6 +71,19 @@ class Flat(Distribution, metaclass=_Made):
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
         return cls._inner._coordinate(name, cls._of_base(start))
 
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        """The base's own chart, and then the one parameter more."""
+        of_base = tuple(name for name in free if name in cls._inner._fields)
+        if not of_base:
+            return super()._chart(start, free)
+        first = cls._inner._chart(cls._of_base(start), of_base)
+        return first if of_base == free else cls._joined(first, free[-1], start)
+
+    @classmethod
+    def _joined(cls, first: Chart, name: str, start: Leaves) -> Chart:
+        return JoinedChart.of(first, name, cls._coordinate(name, start))
+
 
 def make(
     bases: tuple[type, ...], composed: Any, inner: Any, own: dict[str, Any], **more: Any
@@ -88,8 +103,8 @@ def family_of(composed: Any, base: Any) -> Any:
     owner = f"{composed.__name__}.of"
     if not (isinstance(base, type) and issubclass(base, Distribution)):
         raise TypeError(f"{owner} takes a class such as jd.Gamma, but got {base!r}.")
-    is_plain = base._fields and all(type(field) is Parameter for field in base._fields.values())
-    if not is_plain or base._why_unfittable or base._event_ndims() or issubclass(base, Flat):
+    is_plain = base._fields and base._is_plain() and not base._why_unfittable
+    if not is_plain or base._event_ndims() or issubclass(base, Flat):
         raise ValueError(f"{owner} takes a plain scalar family, but got {base.__name__}.")
     if taken := base._fields.keys() & composed._fields.keys():
         raise ValueError(f"{owner} needs the name {taken.pop()!r}, which {base.__name__} uses.")

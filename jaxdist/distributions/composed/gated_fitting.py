@@ -9,7 +9,6 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import select
-from jaxdist.core.charts import Chart, JoinedChart
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate, TailWeight
 from jaxdist.core.distribution import Distribution
@@ -101,13 +100,6 @@ class _Fitted(Flat):
         if name != cls._gate_name:
             return super()._coordinate(name, start)
         return (_Gate if name == "gate" else _GateLogits)(start[name])
-
-    @classmethod
-    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
-        if free == (gate := cls._gate_name,):
-            return super()._chart(start, free)
-        first = cls._inner._chart(cls._of_base(start), tuple(n for n in free if n != gate))
-        return JoinedChart.of(first, gate, cls._coordinate(gate, start)) if gate in free else first
 
 
 class _ByLogits(_Fitted, Form):

@@ -14,12 +14,18 @@ from jaxdist.core.charts import Chart, JoinedChart
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.fittable import Expand, Leaves
+from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter, part
 from jaxdist.core.statistics import Moments
 from jaxdist.distributions.composed import bent_shift
-from jaxdist.distributions.composed.flat import Flat, check_scalar_base, family_of, make
+from jaxdist.distributions.composed.flat import (
+    NEEDS_A_BASE,
+    Flat,
+    check_scalar_base,
+    family_of,
+    make,
+)
 
 
 class Shifted(Distribution):
@@ -36,6 +42,7 @@ class Shifted(Distribution):
 
     base: Distribution = part(Distribution)
     shift: Array = parameter(constraints.real)
+    _why_unfittable = NEEDS_A_BASE
 
     def __init__(self, base: Distribution, shift: Any) -> None:
         super().__init__(base, shift)
@@ -125,6 +132,7 @@ class Shifted(Distribution):
 
 class _Fitted(Flat):
     _rounds_its_end = True
+    _origin = "shift"
 
     @classmethod
     def _data_support(cls, known: dict[str, Any]) -> Constraint:
@@ -155,28 +163,35 @@ class _Fitted(Flat):
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
         if name != "shift":
             return super()._coordinate(name, start)
-        return Shift(start[name], cls._inner._from_leaves(**start)._typical_value() / 4)
+        reach = cls._inner._from_leaves(**start)._typical_value()
+        return _Recession(start[name], reach, is_frail=True)
 
     @classmethod
     def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
-        """The law's middle stands in for the shift, and stays put while the shape changes."""
-        if free == ("shift",):
-            return super()._chart(start, free)
         if cls._inner._bent and len(free) == 3:
             return bent_shift.chart(cls._inner._bent, start)
-        first = cls._inner._chart(cls._of_base(start), tuple(n for n in free if n != "shift"))
-        if "shift" not in free:
-            return first
+        return super()._chart(start, free)
+
+    @classmethod
+    def _joined(cls, first: Chart, name: str, start: Leaves) -> Chart:
+        """The law's middle stands in for the shift, and stays put while the shape changes."""
 
         def middle(values: Leaves) -> Array:
             return cls._inner._from_leaves(**start | values)._typical_value()
 
         reach = middle({})
-        last = Shift(start["shift"], reach / 4)
-        return JoinedChart.of(first, "shift", last, lambda values: middle(values) - reach)
+        last = Shift(start[name], reach / 4, is_frail=True)
+        return JoinedChart.of(first, name, last, lambda values: middle(values) - reach)
 
-    @classmethod
-    def _expansion(cls, data: Any, start: Leaves, free: tuple[str, ...]) -> Expand | None:
-        if cls._inner._bent and len(free) == 3:
-            return bent_shift.expansion(cls._inner._bent, data, start)
-        return None
+
+class _Recession(Shift):
+    """On a log scale far out, as the base's size is, so that the ridge of the two is straight."""
+
+    def value(self, theta: Array) -> Array:
+        return self.origin + self.unit * jnp.sinh(theta[:, 0] / 4)
+
+    def locate(self, value: Array) -> Array:
+        return 4 * jnp.arcsinh(super().locate(value))
+
+    def resolution(self, theta: Array) -> Array:
+        return abs(theta) + 4 * (abs(self.origin) / self.unit)[:, None] / jnp.cosh(theta / 4)

@@ -3,13 +3,14 @@
 from typing import Self
 
 from jaxdist.core.distribution import Distribution
-from jaxdist.distributions.composed.flat import family_of
+from jaxdist.distributions.composed.flat import NEEDS_A_BASE, family_of
 from jaxdist.distributions.composed.gated import Gated
 from jaxdist.distributions.composed.gated_fitting import gated_family
 
 
 class _WithFamilies(Gated):
     _flattened = classmethod(gated_family)
+    _why_unfittable = NEEDS_A_BASE
 
     @classmethod
     def of(cls, base: type[Distribution]) -> type[Self]:

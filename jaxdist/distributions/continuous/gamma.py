@@ -48,6 +48,7 @@ class Gamma(ExponentialFamily):
     support = constraints.nonnegative
     _bent = Bent(
         log_gamma_variate.log_density,
+        log_gamma_variate.log_tails,
         lambda size, bend: {"concentration": bend**-2, "rate": divide(bend**-2, size)},
         lambda concentration, rate: (concentration / rate, lax.rsqrt(concentration)),
     )

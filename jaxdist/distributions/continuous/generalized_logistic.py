@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -7,7 +6,7 @@ from jaxdist.core.fittable import Leaves
 from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
 from jaxdist.distributions.continuous.extreme_value import ExtremeValue, TwoSidedIndex, warp
-from jaxdist.distributions.continuous.logistic import log_logistic_density
+from jaxdist.distributions.continuous.logistic import log_logistic_density, log_logistic_tails
 from jaxdist.distributions.continuous.student_t_likelihood import robust_start
 from jaxdist.special.elementary import expm1_ratio, log1p
 from jaxdist.special.saddle_point import log_ratio
@@ -33,8 +32,7 @@ class GeneralizedLogistic(ExtremeValue):
         return log_logistic_density(y) - self.concentration * y
 
     def _standard_log_tails(self, z: Array) -> tuple[Array, Array]:
-        y = self._unwarp(z)
-        return jax.nn.log_sigmoid(y), jax.nn.log_sigmoid(-y)
+        return log_logistic_tails(self._unwarp(z))
 
     def _standard_quantile(self, lower: Array, upper: Array) -> Array:
         return self._warp(log_ratio(lower, upper))

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -5,6 +6,7 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape
+from jaxdist.core.bent import Bent
 from jaxdist.core.charts import Chart
 from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
@@ -12,6 +14,7 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.shape_moments import if_it_exists
 from jaxdist.core.statistics import LogMoments
+from jaxdist.distributions.continuous import log_gamma_variate
 from jaxdist.distributions.continuous.gamma import Gamma
 from jaxdist.samplers.gamma import gamma
 from jaxdist.special.derivatives import divide
@@ -34,6 +37,13 @@ class InverseGamma(ExponentialFamily):
     concentration: Array = parameter(constraints.positive)
     scale: Array = parameter(constraints.positive)
     support = constraints.positive
+    _bent = Bent(
+        lambda bend, y: log_gamma_variate.log_density(-bend, y),
+        lambda bend, y: log_gamma_variate.log_tails(-bend, y),
+        lambda size, bend: {"concentration": bend**-2, "scale": size * bend**-2},
+        lambda concentration, scale: (scale / concentration, lax.rsqrt(concentration)),
+        most=math.inf,
+    )
 
     def __init__(self, concentration: Any, scale: Any = 1.0) -> None:
         super().__init__(concentration, scale)

@@ -1,24 +1,21 @@
-from typing import Any
-
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdist.core import constraints
-from jaxdist.core.bent import Bent
-from jaxdist.core.coordinates import Coordinate, Stretch
-from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
-from jaxdist.core.parameters import parameter
 from jaxdist.distributions.continuous.generalized_logistic import GeneralizedLogistic
-from jaxdist.distributions.continuous.logistic import Logistic, log_logistic_density
+from jaxdist.distributions.continuous.logistic import (
+    Logistic,
+    log_logistic_density,
+    log_logistic_tails,
+)
+from jaxdist.distributions.continuous.scale_power import ScalePower, bent_from
 from jaxdist.special.elementary import fold, log1p, saturating_exp, times_log
 from jaxdist.special.saddle_point import log_ratio
 
 
-class LogLogistic(Distribution):
+class LogLogistic(ScalePower):
     """The log-logistic or Fisk law on `x >= 0`, with `P(X > x) = 1 / (1 + t)` and density
 
         t = (x / scale)**concentration
@@ -28,17 +25,7 @@ class LogLogistic(Distribution):
     2.0
     """
 
-    scale: Array = parameter(constraints.positive)
-    concentration: Array = parameter(constraints.positive)
-    support = constraints.nonnegative
-    _bent = Bent(
-        lambda _, y: log_logistic_density(y),
-        lambda size, bend: {"scale": size, "concentration": 1 / bend},
-        lambda scale, concentration: (scale, 1 / concentration),
-    )
-
-    def __init__(self, *, scale: Any, concentration: Any) -> None:
-        super().__init__(scale, concentration)
+    _bent = bent_from(log_logistic_density, log_logistic_tails)
 
     def _log_prob(self, x: Array) -> Array:
         k, log_z = self.concentration, log_ratio(x, self.scale)
@@ -47,8 +34,7 @@ class LogLogistic(Distribution):
         return (jnp.log(k) - jnp.log(self.scale)) + power - bulk
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        y = self.concentration * log_ratio(x, self.scale)
-        return jax.nn.log_sigmoid(y), jax.nn.log_sigmoid(-y)
+        return log_logistic_tails(self.concentration * log_ratio(x, self.scale))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         return self.scale * saturating_exp(log_ratio(lower, upper) / self.concentration)
@@ -80,22 +66,12 @@ class LogLogistic(Distribution):
         return jnp.log(self.scale) - jnp.log(self.concentration) + 2
 
     @classmethod
-    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
-        return constraints.positive
-
-    @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
         reference = fixed.get("scale", data.maximum(data.values))
         logs = data.replace(values=log_ratio(data.values, data.spread(reference)))
         own = Logistic._start(logs, {"loc": 0 * reference} if "scale" in fixed else {})
         half = jnp.exp(own["loc"] / 2)  # The whole ratio could underflow.
         return {"scale": reference * half * half, "concentration": 1 / own["scale"]}
-
-    @classmethod
-    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        if name == "scale":
-            return Stretch(start["scale"], unit=1 / start["concentration"])
-        return super()._coordinate(name, start)
 
     @classmethod
     def _from_l_moments(cls, moments: LMoments) -> Leaves:

@@ -39,6 +39,7 @@ class LogNormal(ExponentialFamily):
     support = constraints.positive
     _bent = Bent(
         lambda _, y: -y * y / 2 - HALF_LOG_TWO_PI,
+        lambda _, y: log_normal_tails(y),
         lambda size, bend: {"loc": jnp.log(size), "scale": bend},
         lambda loc, scale: (jnp.exp(loc), scale),
         most=math.inf,

@@ -32,7 +32,7 @@ class Logistic(LocationScale):
         return log_logistic_density(z)
 
     def _standard_log_tails(self, z: Array) -> tuple[Array, Array]:
-        return jax.nn.log_sigmoid(z), jax.nn.log_sigmoid(-z)
+        return log_logistic_tails(z)
 
     def _standard_quantile(self, lower: Array, upper: Array) -> Array:
         return log_ratio(lower, upper)
@@ -60,3 +60,7 @@ class Logistic(LocationScale):
     @classmethod
     def _from_l_moments(cls, moments: LMoments) -> Leaves:
         return {"loc": moments.mean, "scale": moments.spread}
+
+
+def log_logistic_tails(z: Array) -> tuple[Array, Array]:
+    return jax.nn.log_sigmoid(z), jax.nn.log_sigmoid(-z)

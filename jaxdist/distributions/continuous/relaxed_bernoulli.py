@@ -10,7 +10,11 @@ from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
-from jaxdist.distributions.continuous.logistic import Logistic, log_logistic_density
+from jaxdist.distributions.continuous.logistic import (
+    Logistic,
+    log_logistic_density,
+    log_logistic_tails,
+)
 from jaxdist.distributions.discrete.odds import binary_probs, logit
 from jaxdist.special.elementary import log1p
 from jaxdist.special.saddle_point import log_ratio
@@ -44,8 +48,7 @@ class RelaxedBernoulli(Distribution):
         return log_logistic_density(self._standardise(x)) + log_slope
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        y = self._standardise(x)
-        return jax.nn.log_sigmoid(y), jax.nn.log_sigmoid(-y)
+        return log_logistic_tails(self._standardise(x))
 
     def _quantile(self, lower: Array, upper: Array) -> Array:
         return jax.nn.sigmoid((self.logits + log_ratio(lower, upper)) / self.temperature)

@@ -7,9 +7,7 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
-from jaxdist.core.bent import Bent
-from jaxdist.core.coordinates import Coordinate, Shift, Stretch
-from jaxdist.core.distribution import Distribution
+from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.fittable import Expand, Expansion, Leaves
 from jaxdist.core.forms import Form, held_as_log
 from jaxdist.core.l_moments import LMoments
@@ -17,6 +15,7 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.shape_moments import by_expectation, of_power
 from jaxdist.distributions.continuous.generalized_extreme_value import GeneralizedExtremeValue
+from jaxdist.distributions.continuous.scale_power import ScalePower, bent_from
 from jaxdist.special.elementary import (
     log1p,
     log_tails_from_log_hazard,
@@ -29,7 +28,7 @@ from jaxdist.special.saddle_point import log_ratio
 from jaxdist.special.stirling import log_gamma_slope, power_spread
 
 
-class Weibull(Distribution):
+class Weibull(ScalePower):
     """The Weibull law on `x >= 0`, with `P(X > x) = exp(-t)` and density
 
         t = (x / scale)**concentration
@@ -41,18 +40,8 @@ class Weibull(Distribution):
     0.3679
     """
 
-    scale: Array = parameter(constraints.positive)
-    concentration: Array = parameter(constraints.positive)
-    support = constraints.nonnegative
-    _bent = Bent(
-        lambda _, y: y - saturating_exp(y),
-        lambda size, bend: {"scale": size, "concentration": 1 / bend},
-        lambda scale, concentration: (scale, 1 / concentration),
-    )
+    _bent = bent_from(lambda y: y - saturating_exp(y), log_tails_from_log_hazard)
     _expanded_censoring = ("right",)
-
-    def __init__(self, *, scale: Any, concentration: Any) -> None:
-        super().__init__(scale, concentration)
 
     def _log_prob(self, x: Array) -> Array:
         k, log_z = self.concentration, log_ratio(x, self.scale)
@@ -108,10 +97,6 @@ class Weibull(Distribution):
         return _WeibullByLog if cls is Weibull else None
 
     @classmethod
-    def _data_support(cls, known: dict[str, Any]) -> constraints.Constraint:
-        return constraints.positive
-
-    @classmethod
     def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
         """Match the spread of the logarithms, then take the best scale for that concentration."""
         largest = data.maximum(data.values)
@@ -150,12 +135,6 @@ class Weibull(Distribution):
             "concentration": k,
             "shift": -own["loc"] - own["scale"] * k,
         }
-
-    @classmethod
-    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        if name == "scale":
-            return Stretch(start["scale"], unit=1 / start["concentration"])
-        return super()._coordinate(name, start)
 
     @classmethod
     def _expansion(cls, data: Observations, start: Leaves, free: tuple[str, ...]) -> Expand:
