@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,13 @@ from jaxdist.core.coordinates import Coordinate
 from jaxdist.special.linalg import matvec
 
 
+class Proxy(NamedTuple):
+    """A family of the same laws, whose parameters are a chart's quantities and those `fixed`."""
+
+    family: Any
+    fixed: dict[str, Array]
+
+
 @dataclasses.dataclass(frozen=True)
 class Chart:
     """The coordinates of all the free parameters, joined into one vector per data set.
@@ -21,10 +28,12 @@ class Chart:
     Attributes:
         coordinates: By parameter name.
         common: For each data set, the index of an entry that is added to all the others.
+        proxy: What gives the likelihood, where the true parameters would round it away.
     """
 
     coordinates: dict[str, Coordinate]
     common: Array | int | None = None
+    proxy: Proxy | None = None
 
     @property
     def size(self) -> int:
@@ -38,9 +47,9 @@ class Chart:
     def is_frail(self) -> bool:
         return any(coordinate.is_frail for coordinate in self.coordinates.values())
 
-    def proxy(self) -> Any:
-        """A family that has the coordinates' own quantities as parameters, if that is better."""
-        return None
+    @property
+    def has_limits(self) -> bool:
+        return any(coordinate.limits for coordinate in self.coordinates.values())
 
     @property
     def has_coefficients(self) -> bool:
@@ -62,6 +71,10 @@ class Chart:
             [c.origin.reshape(len(c.origin), c.size) for c in self.coordinates.values()], -1
         )
         return Chart(self.coordinates, origins.argmax(-1))
+
+    def without_frailty(self) -> "Chart":
+        own = {n: dataclasses.replace(c, is_frail=False) for n, c in self.coordinates.items()}
+        return dataclasses.replace(self, coordinates=own)
 
     def _add_common(self, theta: Array, sign: int) -> Array:
         if self.common is None:
@@ -128,6 +141,12 @@ class Chart:
     def is_at_limit(self, theta: Array, step: Array) -> Array:
         return self._joined("is_at_limit", theta, step)
 
+    def is_blind(self, theta: Array, step: Array) -> Array:
+        return self._joined("is_blind", theta, step)
+
+    def is_past_limits(self, theta: Array) -> Array:
+        return self._joined("is_past_limits", theta)
+
     def either_side(self, theta: Array) -> list[Array]:
         parts = Chart(self.coordinates).split(theta)
         sides = (c.either_side(parts[name]) for name, c in self.coordinates.items())
@@ -170,19 +189,10 @@ class _Rebased(Chart):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DerivedChart(Chart):
-    """Coordinates of other quantities, such as a mean, from which the parameters follow.
-
-    Attributes:
-        family: The same laws with those quantities as parameters, where rounding the true
-            parameters would lose the likelihood.
-    """
+    """Coordinates of other quantities, such as a mean, from which the parameters follow."""
 
     to_parameters: Callable[..., dict[str, Array]]
     from_parameters: Callable[..., dict[str, Array]]
-    family: Any = None
-
-    def proxy(self) -> Any:
-        return self.family
 
     def _values(self, parts: dict[str, Array]) -> dict[str, Array]:
         return self.to_parameters(**super()._values(parts))

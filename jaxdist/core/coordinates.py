@@ -33,9 +33,12 @@ class Coordinate(abc.ABC):
     """A map from `theta`, of shape `(sets, size)`, to one parameter."""
 
     origin: Array
-    # Whether it can run off along a ridge on which the parameters cancel, so that rounding makes
-    # peaks. Only a clear one then counts.
+    # Whether rounding can make peaks along it, as on a ridge where the parameters cancel. Only a
+    # clear one then counts.
     is_frail: bool = dataclasses.field(default=False, kw_only=True)
+    # Past these values the law nears a limit that has a wall at a value of the data. The curvature
+    # then grows as it does in a divergence, although the likelihood is bounded.
+    limits: tuple[float, float] | None = dataclasses.field(default=None, kw_only=True)
 
     # Whether it is standardised, so that the length of a step has a meaning.
     has_units: ClassVar[bool] = True
@@ -64,6 +67,16 @@ class Coordinate(abc.ABC):
     def is_at_limit(self, theta: Array, step: Array) -> Array:
         """Whether the Newton step that is left ends at an edge that lies at a finite `theta`."""
         return jnp.zeros(theta.shape, bool)
+
+    def is_blind(self, theta: Array, step: Array) -> Array:
+        """For a frail one, whether derivatives show nothing here, whatever the data."""
+        return jnp.zeros(theta.shape, bool)
+
+    def is_past_limits(self, theta: Array) -> Array:
+        if self.limits is None:
+            return jnp.zeros(theta.shape, bool)
+        value = _flat(self.value(theta))
+        return (value < self.limits[0]) | (value > self.limits[1])
 
     def aliased(self) -> Array | None:
         """For a regression's coefficients, which of them move nothing."""

@@ -84,9 +84,10 @@ class Likelihood(NamedTuple):
 
 
 def likelihood_in(chart: Chart, start: Leaves, problem: Problem, data: Reduced) -> Likelihood:
-    if family := chart.proxy():
+    if proxy := chart.proxy:
+        problem = problem.replace(model=FamilyModel(proxy.family), fixed=proxy.fixed)
         start = {name: own.origin for name, own in chart.coordinates.items()}
-        chart, problem = Chart(chart.coordinates), problem.replace(model=FamilyModel(family))
+        chart = Chart(chart.coordinates)
     if isinstance(data, Statistics) or not problem.model.is_location_scale:
         return Likelihood(chart, lambda free: problem.terms(data, problem.fixed | free), data)
 

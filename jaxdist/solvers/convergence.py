@@ -106,7 +106,7 @@ def judge(
     is_near &= jnp.isfinite(at.value) & (tol != 0)
     is_tight = at.decrement <= of_one + rounding
     has_run_far = (chart.has_diverged(theta) & (theta * at.gradient < 0)).any(-1)
-    has_diverged = (is_best & has_run_far) | (at.value == -jnp.inf)
+    has_diverged = has_no_bound = (is_best & has_run_far) | (at.value == -jnp.inf)
     if not is_newton:
         status = decide(has_no_maximum=has_diverged, is_unfinished=~is_near)
         return Verdict(status, is_near, is_tight, jnp.zeros(theta.shape, bool), before)
@@ -152,18 +152,30 @@ def judge(
         is_wide |= ~is_clear[:, None] & (abs(at.step) > 0.01 + 8 * chart.resolution(theta))
     if chart.is_frail:
         is_faint = at.inflation * jnp.finfo(theta.dtype).eps > _MOST_ROUNDING
-        is_wide |= is_faint
+        is_blind = chart.is_blind(theta, at.step)
+        is_wide |= is_faint | is_blind
         is_lost = is_best & is_faint.any(-1) & (at.decrement < 1e-3) & (tol != 0)
-        is_singular |= ((has_converged | has_ended) & is_wide.any(-1) | is_lost) & ~is_at_edge.any(
-            -1
+        is_lost |= (has_converged | has_ended | has_diverged) & is_wide.any(-1)
+        is_singular |= is_lost & ~is_at_edge.any(-1)
+        has_diverged &= has_no_bound | ~(is_singular & is_blind.any(-1))
+    is_unfinished, is_loose = (
+        ~has_converged,
+        select(is_tight | is_singular, is_at_edge | is_wide, False),
+    )
+    is_at_edge = is_at_edge.any(-1)
+    if chart.has_limits:
+        is_over = has_diverged | is_singular | has_ended | (has_converged & ~is_clear)
+        is_at_wall = is_over & ~has_no_bound & chart.is_past_limits(theta).any(-1)
+        has_diverged, is_singular, is_unfinished = (
+            x & ~is_at_wall for x in (has_diverged, is_singular, is_unfinished)
         )
+        is_at_edge, is_loose = is_at_edge | is_at_wall, is_loose | is_at_wall[:, None]
     status = decide(
         has_no_maximum=has_diverged,
         is_singular=is_singular,
-        is_unfinished=~has_converged,
-        is_at_edge=is_at_edge.any(-1),
+        is_unfinished=is_unfinished,
+        is_at_edge=is_at_edge,
     )
-    is_loose = select(is_tight | is_singular, is_at_edge | is_wide, False)
     if not chart.has_units:
         is_loose |= is_singular[:, None] & (at.inflation > 1e4)
     may_finish = is_tight & is_short & ~is_singular

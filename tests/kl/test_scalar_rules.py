@@ -53,6 +53,8 @@ FAMILIES = {
         {"loc": [0.3, -1.0, 2.0], "concentration": [0.5, 1.2, 30.0]},
         lambda loc, concentration: stats.vonmises(concentration, loc),
     ),
+    jd.Rayleigh: ({"scale": [1.0, 2.5, 0.8]}, stats.rayleigh),
+    jd.HalfCauchy: ({"scale": [1.0, 2.5, 0.8]}, stats.halfcauchy),
     jd.Bernoulli: (CHANCES, lambda probs: stats.bernoulli(probs)),
     jd.Geometric: (CHANCES, lambda probs: stats.geom(probs, loc=-1)),
     jd.Poisson: ({"rate": [0.4, 3.0, 20.0]}, lambda rate: stats.poisson(rate)),

@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxdist.core import constraints
 from jaxdist.core.bent import Bent
-from jaxdist.core.charts import Chart, DerivedChart
+from jaxdist.core.charts import Chart, DerivedChart, Proxy
 from jaxdist.core.coordinates import Coordinate, Location
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.parameters import parameter
@@ -99,4 +99,4 @@ def chart(bent: Bent, start: Leaves) -> Chart:
         "bend": _Bend(first["bend"], bent.most),
     }
     maps: Any = {"to_parameters": to_parameters, "from_parameters": from_parameters}
-    return DerivedChart(coordinates, family=_law_of(bent), **maps)
+    return DerivedChart(coordinates, proxy=Proxy(_law_of(bent), {}), **maps)

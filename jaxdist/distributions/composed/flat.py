@@ -1,6 +1,7 @@
 """A composed law as a family to fit, whose parameters are its base's and one more."""
 
 import copyreg
+import dataclasses
 from typing import Any, ClassVar
 
 from jax import Array
@@ -78,7 +79,10 @@ class Flat(Distribution, metaclass=_Made):
         if not of_base:
             return super()._chart(start, free)
         first = cls._inner._chart(cls._of_base(start), of_base)
-        return first if of_base == free else cls._joined(first, free[-1], start)
+        if of_base != free:
+            return cls._joined(first, free[-1], start)
+        # The base's proxy knows nothing of the parameter that is fixed.
+        return dataclasses.replace(first, proxy=None)
 
     @classmethod
     def _joined(cls, first: Chart, name: str, start: Leaves) -> Chart:

@@ -114,4 +114,11 @@ class FisherSnedecor(Distribution):
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        return TailWeight(start[name], jnp.maximum(jnp.minimum(start["df1"], start["df2"]), 1))
+        return _Freedom(start[name], jnp.maximum(jnp.minimum(start["df1"], start["df2"]), 1))
+
+
+class _Freedom(TailWeight):
+    def is_at_limit(self, theta: Array, step: Array) -> Array:
+        """The slope in the reciprocal loses as many digits as `df` has, which makes false peaks."""
+        is_lost = self.reciprocal(theta)[0] < 250 * jnp.finfo(theta.dtype).eps
+        return super().is_at_limit(theta, step) | is_lost[:, None]

@@ -127,4 +127,6 @@ class GeneralizedGamma(Distribution):
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
         if name == "scale":
             return CollapsingScale(start[name])
-        return _Side(start[name], 0.5) if name == "q" else super()._coordinate(name, start)
+        if name == "q":
+            return _Side(start[name], 0.5, limits=(-10, 10))
+        return super()._coordinate(name, start)

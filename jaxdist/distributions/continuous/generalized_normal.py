@@ -8,7 +8,8 @@ from jax.scipy.special import gammaln
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, select
-from jaxdist.core.coordinates import Coordinate
+from jaxdist.core.charts import Chart
+from jaxdist.core.coordinates import Coordinate, Stretch
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -120,4 +121,17 @@ class GeneralizedNormal(LocationScale):
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "power":
+            return _Power(start[name], is_frail=True, limits=(0, 50))
         return CollapsingScale(start[name]) if name == "scale" else super()._coordinate(name, start)
+
+    @classmethod
+    def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
+        chart = super()._chart(start, free)
+        return chart if "loc" in free else chart.without_frailty()
+
+
+class _Power(Stretch):
+    def is_blind(self, theta: Array, step: Array) -> Array:
+        """Up to a power of 1 each value is a cusp in `loc`, and a little above it all but one."""
+        return self.value(theta)[:, None] < 1.1

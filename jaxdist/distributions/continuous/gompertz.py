@@ -3,10 +3,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxdist.core import constraints
-from jaxdist.core.charts import Chart, DerivedChart
+from jaxdist.core.charts import Chart, DerivedChart, Proxy
 from jaxdist.core.coordinates import Stretch, TailWeight
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
@@ -14,7 +14,15 @@ from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
 from jaxdist.core.statistics import Moments
 from jaxdist.special.derivatives import divide
-from jaxdist.special.elementary import expm1_ratio, log1mexp, log1p, minus_log, saturating_exp
+from jaxdist.special.elementary import (
+    expm1_ratio,
+    log1mexp,
+    log1p,
+    log_or_minus_inf,
+    log_tails_from_log_hazard,
+    minus_log,
+    saturating_exp,
+)
 from jaxdist.special.saddle_point import log_ratio
 
 
@@ -89,22 +97,55 @@ class Gompertz(Distribution):
         """The total hazard at the start's median, and a flatness whose limit is exponential."""
         if len(free) < 2:
             return super()._chart(start, free)
-        median = log1p(math.log(2) / start["concentration"]) / start["rate"]
+        median = lax.stop_gradient(Gompertz._from_leaves(**start)._typical_value())
 
         def to_parameters(total: Array, flatness: Array) -> Leaves:
             return {
-                "concentration": total / jnp.expm1(1 / flatness),
+                "concentration": jnp.exp(jnp.log(total) - 1 / flatness) / -jnp.expm1(-1 / flatness),
                 "rate": 1 / (flatness * median),
             }
 
         def from_parameters(concentration: Array, rate: Array) -> Leaves:
             return {
-                "total": concentration * jnp.expm1(rate * median),
+                "total": jnp.exp(jnp.log(concentration) + rate * median)
+                * -jnp.expm1(-rate * median),
                 "flatness": 1 / (rate * median),
             }
 
         own = from_parameters(start["concentration"], start["rate"])
         coordinates = {"total": Stretch(own["total"]), "flatness": TailWeight(own["flatness"])}
-        return DerivedChart(
-            coordinates, to_parameters=to_parameters, from_parameters=from_parameters
+        maps: Any = {"to_parameters": to_parameters, "from_parameters": from_parameters}
+        proxy = Proxy(_ByTotal, {"unit": median}) if cls is Gompertz else None
+        return DerivedChart(coordinates, proxy=proxy, **maps)
+
+
+class _ByTotal(Distribution):
+    """Derivatives through a concentration below 1e-19 would square it, and underflow."""
+
+    total: Array = parameter(constraints.positive)  # The total hazard at `unit`.
+    flatness: Array = parameter(constraints.positive)
+    unit: Array = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def _requirements(self) -> dict[str, Array]:
+        least = math.log(jnp.finfo(self._dtype).tiny) + 2
+        return {
+            "the concentration must not underflow": jnp.log(self.total) - 1 / self.flatness > least
+        }
+
+    def _hazards(self, x: Array) -> tuple[Array, Array]:
+        """The logarithms of the hazard and of its total."""
+        age = 1 / self.flatness
+        growth = age * divide(x - self.unit, self.unit) - jnp.log(expm1_ratio(-age))
+        log_hazard = jnp.log(self.total) + growth
+        span = divide(x, self.unit)
+        return log_hazard - jnp.log(self.unit), log_hazard + log_or_minus_inf(
+            span * expm1_ratio(-age * span)
         )
+
+    def _log_prob(self, x: Array) -> Array:
+        log_hazard, log_total = self._hazards(x)
+        return log_hazard - saturating_exp(log_total)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        return log_tails_from_log_hazard(self._hazards(x)[1])

@@ -58,7 +58,9 @@ class InverseGaussian(Distribution):
     def _mean(self) -> Array:
         return self.loc
 
-    _typical_value = _mean
+    def _typical_value(self) -> Array:
+        """Near the median, which for a huge mean is that of Lévy's law."""
+        return self.loc / (1 + divide(self.loc, 2.2 * self.concentration))
 
     def _stddev(self) -> Array:
         return self.loc * jnp.sqrt(self.loc / self.concentration)

@@ -79,7 +79,8 @@ class Rice(Distribution):
     def _mean(self) -> Array:
         return self.noncentrality + self.scale * self._raw_moments(1)[0]
 
-    _typical_value = _mean
+    def _typical_value(self) -> Array:
+        return jnp.hypot(self.noncentrality, self.scale)
 
     def _stddev(self) -> Array:
         first, second = self._raw_moments(2)

@@ -10,7 +10,7 @@ from jaxdist.bijectors.roots import root_between
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, select
 from jaxdist.core.charts import Chart, DerivedChart
-from jaxdist.core.coordinates import Location, Shift
+from jaxdist.core.coordinates import Coordinate, Location
 from jaxdist.core.distribution import Distribution
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.observations import Observations
@@ -83,28 +83,57 @@ class SkewNormal(LocationScale):
             ratio = jnp.clip(jnp.nan_to_num(abs(third)), 0, 1.2)
         size = ratio * lax.rsqrt(_HALF_MEAN**2 - (1 - _HALF_MEAN**2) * ratio**2)
         skew = fixed.get("skew", jnp.where(third < 0, -size, size))
-        start = _from_moments(moments.mean, moments.stddev, jnp.arcsinh(skew))
+        start = _from_moments(moments.mean, moments.stddev, skew)
         if "loc" in fixed:
             start["scale"] = jnp.hypot(moments.stddev, moments.mean - fixed["loc"])
         return start
 
     @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "skew":
+            return _Lean(start[name], is_frail=True, limits=(-50, 50))
+        return super()._coordinate(name, start)
+
+    @classmethod
     def _chart(cls, start: Leaves, free: tuple[str, ...]) -> Chart:
         """The mean and the deviation, which straighten the ridge along which the skew moves."""
         if len(free) < 3:
-            return super()._chart(start, free)
-        own = _to_moments(start["loc"], start["scale"], start["skew"])
+            chart = super()._chart(start, free)
+            return chart if "loc" in free else chart.without_frailty()
+        first = _to_moments(start["loc"], start["scale"], start["skew"])
         coordinates = {
-            "loc": Location(own["loc"], own["stddev"]),
-            "stddev": CollapsingScale(own["stddev"]),
-            "lean": _Lean(own["lean"]),
+            "loc": Location(first["loc"], first["stddev"]),
+            "stddev": CollapsingScale(first["stddev"]),
+            "skew": cls._coordinate("skew", start),
         }
         return DerivedChart(coordinates, to_parameters=_from_moments, from_parameters=_to_moments)
 
 
-class _Lean(Shift):
+class _Lean(Coordinate):
+    """`sinh(u)`. With a free location the likelihood has a point of inflection at zero."""
+
+    def _u(self, theta: Array) -> Array:
+        return jnp.arcsinh(self.origin)[:, None] + theta
+
+    def value(self, theta: Array) -> Array:
+        return jnp.sinh(self._u(theta))[:, 0]
+
+    def locate(self, value: Array) -> Array:
+        return (jnp.arcsinh(value) - jnp.arcsinh(self.origin))[:, None]
+
+    def is_blind(self, theta: Array, step: Array) -> Array:
+        """Toward that point each step goes half of the way."""
+        u = self._u(theta)
+        return (abs(u) < 0.03) | (abs(u + step) < 0.75 * abs(u))
+
     def second_starts(self) -> tuple[Array, Array]:
-        return jnp.full_like(self.origin, -1.5), jnp.full_like(self.origin, 1.5)
+        side = jnp.where(self.origin < 0, -1, 1).astype(self.origin.dtype)
+        return -2 * side, 2 * side
+
+    def either_side(self, theta: Array) -> tuple[Array, Array]:
+        back, on = super().either_side(theta)
+        is_flat = abs(self._u(theta)) < 0.3
+        return select(is_flat, tuple(map(self.locate, self.second_starts())), (back, on))
 
 
 def _standard_moments(skew: Array) -> tuple[Array, Array]:
@@ -114,13 +143,13 @@ def _standard_moments(skew: Array) -> tuple[Array, Array]:
 
 def _to_moments(loc: Array, scale: Array, skew: Array) -> Leaves:
     mean, stddev = _standard_moments(skew)
-    return {"loc": loc + scale * mean, "stddev": scale * stddev, "lean": jnp.arcsinh(skew)}
+    return {"loc": loc + scale * mean, "stddev": scale * stddev, "skew": skew}
 
 
-def _from_moments(loc: Array, stddev: Array, lean: Array) -> Leaves:
-    mean = _HALF_MEAN * jnp.tanh(lean)
-    scale = stddev * lax.rsqrt(1 - mean * mean)
-    return {"loc": loc - scale * mean, "scale": scale, "skew": jnp.sinh(lean)}
+def _from_moments(loc: Array, stddev: Array, skew: Array) -> Leaves:
+    mean, share = _standard_moments(skew)
+    scale = stddev / share
+    return {"loc": loc - scale * mean, "scale": scale, "skew": skew}
 
 
 def _both_tails(skew: Array, z: Array) -> tuple[Array, Array]:

@@ -133,6 +133,6 @@ class TwoPieceStudentT(Distribution):
 
     @classmethod
     def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
-        return (
-            Stretch(start[name], unit=0.5) if name == "skew" else StudentT._coordinate(name, start)
-        )
+        if name == "skew":
+            return Stretch(start[name], unit=0.5, limits=(1 / 20, 20))
+        return StudentT._coordinate(name, start)

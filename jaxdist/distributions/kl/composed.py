@@ -29,7 +29,7 @@ def _as_gaussian(law: Distribution) -> Distribution:
     if not isinstance(law.base, Normal):
         raise NotImplementedError(
             f"No divergence is known between Independent({type(law.base).__name__}) and a "
-            "MultivariateNormal or MultivariateNormalDiag."
+            "multivariate normal law."
         )
     return MultivariateNormalDiag._from_leaves(loc=law.base.loc, scale_diag=law.base.scale)
 

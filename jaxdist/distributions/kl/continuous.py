@@ -9,15 +9,19 @@ from jax import Array, lax
 
 from jaxdist.distributions.continuous.cauchy import Cauchy
 from jaxdist.distributions.continuous.chi2 import Chi2
+from jaxdist.distributions.continuous.continuous_bernoulli import ContinuousBernoulli
 from jaxdist.distributions.continuous.exponential import Exponential
 from jaxdist.distributions.continuous.gamma import Gamma
 from jaxdist.distributions.continuous.gumbel import Gumbel
+from jaxdist.distributions.continuous.half_cauchy import HalfCauchy
 from jaxdist.distributions.continuous.half_normal import HalfNormal
 from jaxdist.distributions.continuous.inverse_gamma import InverseGamma
+from jaxdist.distributions.continuous.inverse_gaussian import InverseGaussian
 from jaxdist.distributions.continuous.laplace import Laplace
 from jaxdist.distributions.continuous.log_normal import LogNormal
 from jaxdist.distributions.continuous.normal import Normal
 from jaxdist.distributions.continuous.pareto import Pareto
+from jaxdist.distributions.continuous.rayleigh import Rayleigh
 from jaxdist.distributions.continuous.uniform import Uniform
 from jaxdist.distributions.continuous.von_mises import VonMises
 from jaxdist.distributions.continuous.weibull import Weibull
@@ -47,6 +51,11 @@ def _of_scales(p: Any, q: Any) -> Array:
     return exp_remainder(2 * log_ratio(p.scale, q.scale)) / 2
 
 
+@register_kl(Rayleigh, Rayleigh)
+def _rayleigh(p: Rayleigh, q: Rayleigh) -> Array:
+    return 2 * _of_scales(p, q)
+
+
 @register_kl(LogNormal, LogNormal)
 @register_kl(Normal, Normal)
 def normal(p: Any, q: Any) -> Array:
@@ -69,6 +78,11 @@ def _cauchy(p: Cauchy, q: Cauchy) -> Array:
     # In units of the larger, so that the squares cannot overflow.
     unit = lax.stop_gradient(jnp.maximum(jnp.maximum(abs(a), abs(b)), 1))
     return 2 * jnp.log(unit) + log1p((a / unit) ** 2 + (b / unit) ** 2 + (unit**-2 - 1))
+
+
+@register_kl(HalfCauchy, HalfCauchy)
+def _half_cauchy(p: HalfCauchy, q: HalfCauchy) -> Array:
+    return _cauchy(p._unfolded(), q._unfolded())
 
 
 def _of_extremes(shift: Array, top: Array, bottom: Array) -> Array:
@@ -122,6 +136,26 @@ def _exponential(p: Exponential, q: Exponential) -> Array:
 @register_kl(InverseGamma, InverseGamma)
 def _inverse_gamma(p: InverseGamma, q: InverseGamma) -> Array:
     return gamma(p._of_reciprocals(), q._of_reciprocals())
+
+
+@register_kl(InverseGaussian, InverseGaussian)
+def _inverse_gaussian(p: InverseGaussian, q: InverseGaussian) -> Array:
+    z = q._standardise(p.loc)[0]
+    return (exp_remainder(log_ratio(q.concentration, p.concentration)) + z * z) / 2
+
+
+@register_kl(ContinuousBernoulli, ContinuousBernoulli)
+def _continuous_bernoulli(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Array:
+    """Both are mirrored so that the mean of `p` is below a half, where it keeps its digits."""
+    k, j = jnp.broadcast_arrays(-fold(p.logits), jnp.where(p.logits > 0, -q.logits, q.logits))
+    near = abs(j - k) < jnp.maximum(-k / 2, 2)
+    step = jnp.where(near, j - k, 0)[None]
+
+    def law(logits: Array) -> ContinuousBernoulli:
+        return ContinuousBernoulli._from_leaves(logits=logits)
+
+    close = taylor_remainder(lambda t: step * law(k[None] + t * step)._variance() * step, k)
+    return jnp.where(near, close, -law(j)._log_prob(law(k)._mean()) - law(k)._entropy())
 
 
 @register_kl(VonMises, VonMises)

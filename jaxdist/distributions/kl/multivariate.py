@@ -12,6 +12,10 @@ from jaxdist.distributions.kl.registry import register_kl
 from jaxdist.distributions.multivariate.dirichlet import Dirichlet
 from jaxdist.distributions.multivariate.inverse_wishart import InverseWishart
 from jaxdist.distributions.multivariate.joint_table import JointTable
+from jaxdist.distributions.multivariate.lkj_cholesky import LKJCholesky
+from jaxdist.distributions.multivariate.low_rank_multivariate_normal import (
+    LowRankMultivariateNormal,
+)
 from jaxdist.distributions.multivariate.multivariate_normal import MultivariateNormal
 from jaxdist.distributions.multivariate.multivariate_normal_diag import MultivariateNormalDiag
 from jaxdist.distributions.multivariate.normal_gamma import NormalGamma
@@ -30,13 +34,45 @@ from jaxdist.special.bregman import (
 )
 from jaxdist.special.saddle_point import log_ratio
 
-GAUSSIANS = (MultivariateNormal, MultivariateNormalDiag)
+GAUSSIANS = (MultivariateNormal, MultivariateNormalDiag, LowRankMultivariateNormal)
+_FACTORED = GAUSSIANS[1:]
+
+
+def _with_tril(law: Any) -> Any:
+    if not isinstance(law, LowRankMultivariateNormal):
+        return law
+    columns = jnp.concatenate([law.cov_factor, linalg.diagonal_matrix(jnp.sqrt(law.cov_diag))], -1)
+    return MultivariateNormal._from_leaves(loc=law.loc, scale_tril=linalg.triangularize(columns))
+
+
+def _with_factor(law: Any) -> LowRankMultivariateNormal:
+    if isinstance(law, LowRankMultivariateNormal):
+        return law
+    return LowRankMultivariateNormal._from_leaves(
+        loc=law.loc, cov_factor=jnp.zeros_like(law.loc)[..., None], cov_diag=law.scale_diag**2
+    )
 
 
 @register_kl(GAUSSIANS, GAUSSIANS)
 def _gaussian(p: Any, q: Any) -> Array:
+    p, q = _with_tril(p), _with_tril(q)
     z = q._whiten(p.loc)
     return (bartlett.matrix_deviance(p.scale_tril, q.scale_tril) + (z * z).sum(-1)) / 2
+
+
+@register_kl(_FACTORED, _FACTORED)
+def _low_rank(p: Any, q: Any) -> Array:
+    """That of the noise, and what the factors add, at a cost that is linear in the dimension."""
+    p, q = _with_factor(p), _with_factor(q)
+    loadings, factor = q._factors()
+    leverages = (linalg.solve_lower_matrix(factor, loadings.mT) ** 2).sum(-2)
+    of_noise = exp_remainder(log_ratio(p.cov_diag, q.cov_diag))
+    of_noise -= p.cov_diag / q.cov_diag * leverages
+    centred = q._from_leaves(**vars(q) | {"loc": jnp.zeros_like(q.loc)})
+    of_factors = (jax.vmap(centred._residuals, -1)(p.cov_factor) ** 2).sum((0, -1))
+    squares = of_noise.sum(-1) + of_factors + (q._residuals(p.loc) ** 2).sum(-1)
+    volumes = linalg.log_diagonal_sum(factor) - linalg.log_diagonal_sum(p._factors()[1])
+    return jnp.maximum(squares / 2 + volumes, 0)
 
 
 @register_kl(MultivariateNormalDiag, MultivariateNormalDiag)
@@ -57,6 +93,13 @@ def _dirichlet(p: Dirichlet, q: Dirichlet) -> Array:
 @register_kl(Beta, Beta)
 def beta(p: Beta, q: Beta) -> Array:
     return _dirichlet(p._as_dirichlet(), q._as_dirichlet())
+
+
+@register_kl(LKJCholesky, LKJCholesky)
+def _lkj(p: LKJCholesky, q: LKJCholesky) -> Array:
+    """Only the squares on the diagonal differ, and they follow independent beta laws."""
+    pairs = (jnp.stack(jnp.broadcast_arrays(*law._rows()), -1) for law in (p, q))
+    return _dirichlet(*(Dirichlet._from_leaves(concentration=x) for x in pairs)).sum(-1)
 
 
 @register_kl(InverseWishart, InverseWishart)

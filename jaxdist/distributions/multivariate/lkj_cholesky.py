@@ -9,8 +9,11 @@ from jax import Array
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless, with_rank
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
+from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter, static
 from jaxdist.distributions.continuous.student_t_likelihood import log_peak
+from jaxdist.distributions.multivariate.sized import sized
 from jaxdist.samplers.gamma import log_gamma
 from jaxdist.special import linalg
 from jaxdist.special.derivatives import with_value
@@ -35,7 +38,6 @@ class LKJCholesky(Distribution):
     dim: int = static()
     concentration: Array = parameter(constraints.positive)
     support = constraints.correlation_cholesky
-    _why_unfittable = "it has a dimension to be told. Pass a function that builds it, and init."
 
     def __init__(self, dim: int, concentration: Any = 1.0) -> None:
         if not isinstance(dim, int | np.integer) or dim < 1:
@@ -104,6 +106,28 @@ class LKJCholesky(Distribution):
         b, half = self._rows()
         mean_log = log_minus_digamma(b + half) - log_minus_digamma(b) - log1p(half / b)
         return -self._log_peak() - ((b - 1) * mean_log).sum(-1)
+
+    @classmethod
+    def _is_plain(cls) -> bool:
+        return True
+
+    @classmethod
+    def _sized(cls, data_shape: Shape, named: dict[str, Any]) -> Any:
+        if "dim" in named:
+            raise ValueError(f"{cls.__name__} takes dim from the data. Leave it out.")
+        if len(data_shape) < 3 or not 1 < data_shape[-1] == data_shape[-2]:
+            raise ValueError(
+                f"{cls.__name__} is fitted to a stack of square matrices of at least 2 rows, but "
+                f"the data has shape {data_shape}."
+            )
+        return sized(cls, data_shape[-1])
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        """Match the variance of the entries below the diagonal."""
+        dim = data.values.shape[-1]
+        squares = data.mean((jnp.tril(data.values, -1) ** 2).sum((-2, -1))) / math.comb(dim, 2)
+        return {"concentration": jnp.maximum((1 / squares - (dim - 1)) / 2, 0.1)}
 
 
 def _log_rising(b: Array, step: Array) -> Array:

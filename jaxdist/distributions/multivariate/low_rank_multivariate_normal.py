@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -6,9 +6,14 @@ from jax import Array, lax
 
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless
+from jaxdist.core.coordinates import Coordinate, Shift
 from jaxdist.core.distribution import Distribution
+from jaxdist.core.fittable import Leaves
 from jaxdist.core.methods import pointwise
+from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.distributions.multivariate import factor_analysis
+from jaxdist.distributions.multivariate.sized import sized
 from jaxdist.special import linalg
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
@@ -19,7 +24,8 @@ class LowRankMultivariateNormal(Distribution):
         S = cov_factor @ cov_factor.T + diag(cov_diag)
         p(x) = exp(-(x - loc) @ inverse(S) @ (x - loc) / 2) / sqrt(det(2 * pi * S))
 
-    `cov_factor` has a row for each entry. The cost grows only linearly with the dimension.
+    `cov_factor` has a row for each entry. The cost grows only linearly with the dimension. A fit
+    takes the rank from the `cov_factor` in `init` or `fixed`.
 
     >>> LowRankMultivariateNormal([0.0, 0.0], [[1.0], [2.0]], [1.0, 1.0]).covariance().tolist()
     [[2.0, 2.0], [2.0, 5.0]]
@@ -29,7 +35,7 @@ class LowRankMultivariateNormal(Distribution):
     cov_factor: Array = parameter(constraints.real_rows)
     cov_diag: Array = parameter(constraints.positive_vector)
     support = constraints.real_vector
-    _why_unfittable = "the data does not show its rank. Pass a function that builds it, and init."
+    _known_size: ClassVar[int]  # The rank, in a fit.
 
     def __init__(self, loc: Any, cov_factor: Any, cov_diag: Any) -> None:
         super().__init__(loc, cov_factor, cov_diag)
@@ -82,3 +88,36 @@ class LowRankMultivariateNormal(Distribution):
 
     def _entropy(self) -> Array:
         return self.loc.shape[-1] / 2 - self._log_peak()
+
+    @classmethod
+    def _sized(cls, data_shape: Shape, named: dict[str, Any]) -> Any:
+        shape = jnp.shape(named.get("cov_factor", 0))
+        if len(shape) < 2:
+            raise ValueError(
+                f"{cls.__name__}: the data does not show the rank. Give it as a shape, as in "
+                'init={"cov_factor": np.zeros((dimension, rank))}.'
+            )
+        if not 0 < shape[-1] < shape[-2]:
+            raise ValueError(
+                f"{cls.__name__}: to be fitted, cov_factor needs at least one column and more "
+                f"rows than columns, but has shape {shape}. For full rank, fit MultivariateNormal."
+            )
+        return sized(cls, shape[-1])
+
+    @classmethod
+    def _neutral_parameters(cls, data: Observations) -> Leaves:
+        neutral = super()._neutral_parameters(data)
+        identity = linalg.identity_like(neutral["cov_factor"])
+        return neutral | {"cov_factor": identity[..., : cls._known_size]}
+
+    @classmethod
+    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+        return factor_analysis.start(data, fixed, cls._known_size)
+
+    @classmethod
+    def _coordinate(cls, name: str, start: Leaves) -> Coordinate:
+        if name == "loc":
+            return Shift(start[name], jnp.sqrt(cls._from_leaves(**start)._variance()))
+        if name == "cov_factor":
+            return factor_analysis.Loadings.of(start[name], jnp.sqrt(start["cov_diag"]))
+        return super()._coordinate(name, start)
