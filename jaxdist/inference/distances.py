@@ -48,6 +48,8 @@ def distance(name: str, law: Distribution, data: Observations) -> Array:
     before, from_here = (lower, upper)
     if law.support.is_discrete:
         before, from_here = law._guarded_log_tails(x - 1)
+    elif law._has_atom:
+        before, from_here = law._guarded_log_tails(jnp.where(x == 0, -jnp.finfo(x.dtype).tiny, x))
     # The middle of each step, as in Choulakian, Lockhart and Stephens (1994).
     log_level, log_rest = (
         jnp.logaddexp(*ends) - math.log(2) for ends in ((lower, before), (upper, from_here))
@@ -57,7 +59,7 @@ def distance(name: str, law: Distribution, data: Observations) -> Array:
         return data.maximum(jnp.maximum(up_to - jnp.exp(lower), jnp.exp(before) - below))
     level = (below + up_to) / 2
     squares = (level - jnp.exp(log_level)) ** 2
-    if law.support.is_discrete:
+    if law.support.is_discrete or law._has_atom:
         is_weighted = name == "anderson_darling"
         return data.total(squares * jnp.exp(-log_level - log_rest) if is_weighted else squares)
     if name == "cramer_von_mises":
