@@ -1,4 +1,4 @@
-"""Audit the statuses of 29,000 fits: python -m benchmarks.audit [case ...]"""
+"""Audit the statuses of 32,000 fits: python -m benchmarks.audit [case ...]"""
 
 import argparse
 import collections

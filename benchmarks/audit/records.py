@@ -6,6 +6,8 @@ import numpy as np
 from scipy import stats
 
 SHORTEST, LONGEST = 5, 50
+# The share of the usual number of records that the less common families get.
+FEWER = 2 / 15
 
 
 class Record(NamedTuple):

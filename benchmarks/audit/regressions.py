@@ -13,7 +13,7 @@ from scipy import special
 
 import jaxdist as jd
 from benchmarks.audit import likelihoods
-from benchmarks.audit.records import LONGEST, in_float32, log_uniform
+from benchmarks.audit.records import FEWER, LONGEST, in_float32, log_uniform
 
 SHORTEST = 8
 
@@ -36,6 +36,7 @@ class Regression(NamedTuple):
     has_offset: bool = False
     # The coefficients of the oracle's linear predictor, from the parameters, if they are others.
     coefficients: Callable | None = None
+    share: float = 1  # Of the usual number of records.
 
 
 def covariates(rng, n):
@@ -217,6 +218,7 @@ REGRESSIONS = {
         lambda p: [np.log(p["scale"] / p["concentration"]), 1 / p["concentration"]],
         lambda spread: [[np.log(2 * spread), bend] for bend in (0.05, 0.3)],
         coefficients=lambda p: p["shift"] + [p["scale"], 0, 0],
+        share=FEWER,
     ),
     "Shifted Weibull regression": Regression(
         "Shifted Weibull",
@@ -227,6 +229,7 @@ REGRESSIONS = {
         lambda p: [np.log(-p["shift"] / p["concentration"]), 1 / p["concentration"]],
         lambda spread: [[0, bend] for bend in (0.02, 0.1)],
         coefficients=lambda p: p["concentration"] * (p["scale"] - [np.log(-p["shift"]), 0, 0]),
+        share=FEWER,
     ),
 }
 

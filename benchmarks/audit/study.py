@@ -50,9 +50,18 @@ CASES = {
 }
 # A case's place is its seed, so new ones go last.
 NAMES = [*CASES, *(name for name in REGRESSIONS if "Shifted" not in name)]
+CASES |= {
+    name: Case(name, records.real)
+    for name in (
+        "PearsonIII",
+        "GeneralizedLogistic",
+        "Shifted LogNormal",
+        "Shifted Weibull",
+        "Shifted Gamma",
+    )
+}
 _DRAWS = {
-    "PearsonIII, GeneralizedLogistic": records.real,
-    "Shifted LogNormal, Shifted Weibull, Shifted Gamma, Shifted LogLogistic": records.real,
+    "Shifted LogLogistic": records.real,
     "Shifted InverseGamma, Shifted InverseGaussian, Shifted Rice": records.real,
     "censored Shifted Weibull, censored Shifted LogNormal": records.cut_short(records.real),
     "SkewNormal, TwoPieceStudentT, JohnsonSU, GeneralizedNormal": records.real,
@@ -64,7 +73,7 @@ _DRAWS = {
     "ZeroInflated Gamma": records.with_zeros(records.positive),
 }
 CASES |= {
-    name: Case(name.removeprefix("censored "), draw)
+    name: Case(name.removeprefix("censored "), draw, records.FEWER)
     for names, draw in _DRAWS.items()
     for name in names.split(", ")
 }
@@ -164,7 +173,7 @@ def audit(name, count, seed=0):
         pairs = [((LIKELIHOODS | APPLIED)[family], record) for record in batch]
     else:
         case = REGRESSIONS[name]
-        batch = regressions.draw_many(case, count, seed)
+        batch = regressions.draw_many(case, round(case.share * count), seed)
         result = regressions.fit(case, batch)
         statuses, params, has_errors = answers(result, result.params)
         pairs = [(regressions.likelihood_of(case, x), records.Record(x.values)) for x in batch]

@@ -155,6 +155,11 @@ def judge(
         is_blind = chart.is_blind(theta, at.step)
         is_wide |= is_faint | is_blind
         is_lost = is_best & is_faint.any(-1) & (at.decrement < 1e-3) & (tol != 0)
+        is_lost &= not chart.has_limits  # Toward a wall the gain is still real.
+        # Rounding sets in long before the gain is spent, so the steps so far must show the edge.
+        is_at_edge = (is_at_edge | (runs_off & is_lost[:, None])) & ~is_blind.any(-1, keepdims=True)
+        has_converged |= is_lost & is_at_edge.any(-1)
+        is_tight |= is_lost
         is_lost |= (has_converged | has_ended | has_diverged) & is_wide.any(-1)
         is_singular |= is_lost & ~is_at_edge.any(-1)
         has_diverged &= has_no_bound | ~(is_singular & is_blind.any(-1))

@@ -67,13 +67,6 @@ def test_relaxed_classes():
         stats.dirichlet([2, 2, 2]).logpdf(special.softmax(np.log(np.asarray(draws, float)), 1).T)
     )
     np.testing.assert_allclose((others / law.prob(draws)).mean(), 1, atol=0.06)
-    result = jd.fit(jd.RelaxedOneHotCategorical, draws)
-    assert result.converged
-    np.testing.assert_allclose(
-        np.r_[result.params["temperature"], result.params["probs"]],
-        [0.75, 0.2, 0.3, 0.5],
-        atol=0.02,
-    )
 
 
 def test_correlation_factors():
@@ -91,7 +84,6 @@ def test_correlation_factors():
     pair = jd.LKJCholesky(2, concentration).log_prob([[1, 0], [2**-9, (1 - 2**-18) ** 0.5]])
     want = stats.beta(concentration, concentration, -1, 2).logpdf(2**-9)
     np.testing.assert_allclose(pair, want, rtol=1e-5)
-    assert (law.log_prob(2 * np.eye(3)) == -np.inf).all()
 
 
 def test_a_strong_factor_does_not_swamp_the_noise():
@@ -120,3 +112,37 @@ def test_lives_that_enter_late_and_are_censored():
     assert result.converged
     got = [*result.params["concentration"], np.log(result.params["rate"])]
     np.testing.assert_allclose(got, best.x, atol=5e-3)
+
+
+def test_factor_analysis_finds_the_maximum_or_a_noise_of_zero():
+    loadings = np.array([[3, 0.5], [2, -1], [1, 2], [-1, 1], [0.5, 1.5], [2, 2]])
+    noises = np.array([[1, 0.5, 2, 1, 0.7, 1.5], [-0.1, 0.5, 2, 1, 0.7, 1.5]])
+    units, rng = np.geomspace(1e-3, 1e4, 6), np.random.default_rng(0)
+    # Values whose scatter is exactly the model's, which in the second has a negative noise.
+    white = np.linalg.qr(np.c_[np.ones(100), rng.normal(size=(100, 6))])[0][:, 1:] * 10
+    covariances = [loadings @ loadings.T + np.diag(noise) for noise in noises]
+    x = np.stack([white @ np.linalg.cholesky(each).T for each in covariances], 1)
+    init = {"cov_factor": np.ones((6, 2))}
+    result = jd.fit(jd.LowRankMultivariateNormal, (x + 20) * units, init=init)
+    assert result.status.tolist() == [jd.Status.CONVERGED, jd.Status.BOUNDARY]
+    assert type(result.distribution) is jd.LowRankMultivariateNormal
+    got = {name: np.asarray(value) for name, value in result.params.items()}
+    factor = got["cov_factor"][0] / units[:, None]
+    np.testing.assert_allclose(factor @ factor.T, loadings @ loadings.T, atol=2e-3)
+    np.testing.assert_allclose(got["cov_diag"][0] / units**2, noises[0], rtol=1e-3)
+    assert got["cov_diag"][1, 0] / units[0] ** 2 < 1e-3
+    # Of the twelve loadings, one only rotates the factors.
+    np.testing.assert_allclose(result.aic / 2 + result.log_likelihood, 23, atol=1e-3)
+
+
+def test_sizes_that_a_fit_cannot_find_are_asked_for():
+    x, factors = np.ones((5, 3)), np.broadcast_to(np.eye(3), (5, 3, 3))
+    for message, family, data, options in [
+        ("does not show the rank", jd.LowRankMultivariateNormal, x, {}),
+        ("more rows than", jd.LowRankMultivariateNormal, x, {"init": {"cov_factor": np.eye(3)}}),
+        ("dimension 3", jd.LowRankMultivariateNormal, x, {"init": {"cov_factor": x[:, :1]}}),
+        ("square matrices", jd.LKJCholesky, x, {}),
+        ("from the data", jd.LKJCholesky, factors, {"fixed": {"dim": 3}}),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            jd.fit(family, data, **options)

@@ -125,6 +125,20 @@ def test_symmetric_data_sends_a_log_normal_to_its_limit():
     assert (jd.fit(jd.Shifted.of(jd.LogNormal), x).status == jd.Status.BOUNDARY).all()
 
 
+def test_the_other_verbs_take_these_families():
+    whole = jd.fit(Rain, DAYS)
+    streamed = jd.fit_stream(Rain, [DAYS[:50], DAYS[50:]])
+    np.testing.assert_allclose(*(list(r.params.values()) for r in (streamed, whole)), rtol=1e-3)
+    ranked = jd.compare([Rain], DAYS)
+    np.testing.assert_allclose(ranked.best.log_likelihood, whole.log_likelihood)
+    family, wet = jd.ZeroInflated.of(jd.Exponential), np.sort(DAYS[DAYS > 0])
+    options = {"key": jax.random.key(0), "num_samples": 99, "statistic": "kolmogorov_smirnov"}
+    test = jd.goodness_of_fit(family, DAYS, **options)
+    # The step at zero is matched exactly, so the distance is the wet days' own, by their share.
+    want = stats.kstest(wet, stats.expon(0, wet.mean()).cdf).statistic * len(wet) / len(DAYS)
+    np.testing.assert_allclose(test.statistic, want, rtol=1e-3)
+
+
 def test_shifted_counts():
     law = jd.Shifted(jd.Poisson(3.0), -2)
     got = jax.jit(lambda law: (law.prob(-2), law.cdf(0.5), law.median(), law.mean()))(law)

@@ -23,6 +23,7 @@ class Row:
         constant: Arguments that are not differentiated in.
         is_regular: Whether the score has mean zero, as it does unless an end with density moves.
         has_only_cdf: Whether the law knows its upper tail only as `1 - cdf`.
+        has_moments: Whether it has a mean, a variance and an entropy.
     """
 
     build: Callable
@@ -34,6 +35,7 @@ class Row:
     constant: tuple = ("total_count",)
     is_regular: bool = True
     has_only_cdf: bool = False
+    has_moments: bool = True
     name: str = ""
 
     def __str__(self):

@@ -1,5 +1,6 @@
 """What must hold for every family. Each test runs in float32 and in float64."""
 
+import functools
 import math
 import pickle
 
@@ -62,17 +63,17 @@ def test_shapes_and_types(row, dtype, draws):
     assert jax.eval_shape(law.log_prob, draws[:7, :1]).shape == (7, 3)
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def transformed(build, params, draws):
+    mapped = jax.vmap(lambda p: build(**p))(params)
+    scanned = jax.lax.scan(lambda _, p: (None, build(**p)), None, params)[1]
+    log_prob = jax.vmap(lambda d, x: d.log_prob(x), (0, 1), 1)(mapped, draws)
+    return build(**params), mapped, scanned, log_prob
+
+
 def test_jit_vmap_scan_and_pickle_give_the_same_law(row, dtype, draws):
-    law, params = row.law(dtype), row.arrays(dtype)
-
-    @jax.jit
-    def transformed(params):
-        mapped = jax.vmap(lambda p: row.build(**p))(params)
-        scanned = jax.lax.scan(lambda _, p: (None, row.build(**p)), None, params)[1]
-        log_prob = jax.vmap(lambda d, x: d.log_prob(x), (0, 1), 1)(mapped, draws)
-        return row.build(**params), mapped, scanned, log_prob
-
-    *laws, log_prob = transformed(params)
+    law = row.law(dtype)
+    *laws, log_prob = transformed(row.build, row.arrays(dtype), draws)
     chex.assert_trees_all_equal_shapes_and_dtypes(law, *laws)
     chex.assert_trees_all_close(law, *laws, pickle.loads(pickle.dumps(law)), rtol=1e-6)
     close(log_prob, law.log_prob(draws), dtype)
@@ -121,16 +122,22 @@ def test_gradient_matches_the_oracle_and_scores_average_to_zero(row, dtype, draw
 def test_density_integrates_to_one(row, dtype, draws):
     """Over cells between the oracle's quantiles, which only place the nodes."""
     law = row.law(dtype)
+
+    def prob(points):  # In the shape and type of the draws, whose program is compiled already.
+        return np.exp(
+            np.asarray(law.log_prob(jnp.asarray(points.reshape(-1, 3).astype(draws.dtype))), float)
+        )
+
     if law.support.is_discrete:
         points = np.arange(len(draws))[:, None] + np.zeros(3)
-        close(np.asarray(law.prob(points), float).sum(0), 1, dtype)
+        close(prob(points).sum(0), 1, dtype)
         return
     levels = stats.norm.cdf(np.linspace(-4.5, 4.5, len(draws) // 4 + 1))
     edges = by_member(row, dtype, lambda oracle: oracle.ppf(levels))
     nodes, weights = np.polynomial.legendre.leggauss(4)
     half = np.diff(edges, axis=0)[:, None] / 2
     points = edges[:-1, None] + half * (1 + nodes[:, None])
-    density = np.asarray(law.prob(points.reshape(-1, 3).astype(dtype))).reshape(points.shape)
+    density = prob(points).reshape(points.shape)
     mass = (density * half * weights[:, None]).sum((0, 1))
     np.testing.assert_allclose(mass, levels[-1] - levels[0], atol=2e-5)
 
@@ -167,6 +174,7 @@ def test_tails_and_quantiles_match_the_oracle(row, dtype):
     close(isf, by_member(row, dtype, lambda oracle, q: oracle.isf(q), q), dtype)
 
 
+@pytest.mark.rows(where=lambda row: row.has_moments)
 def test_moments_match_the_oracle_and_the_draws(row, dtype, draws):
     law, oracles = row.law(dtype), row.oracles(dtype)
     names = {"mean": "mean", "variance": "var", "entropy": "entropy"}
@@ -205,6 +213,8 @@ def test_draws_are_reparameterized(row, dtype):
     assert np.isfinite(x_move).all()
     # A bump that vanishes near the ends, so that a support that moves adds no term.
     low, high = np.quantile(x, [0.1, 0.9], axis=0)
+    varies = (high > low).all(0)
+    x, x_move, low, high = (a[..., varies] for a in (x, x_move, low, high))
     u = np.clip((x - low) / (high - low), 0, 1).reshape(len(x), 3, -1)
     bumps = np.sin(np.pi * u) ** 2 + 1e-300
     slopes = np.pi * np.sin(2 * np.pi * u) * (x_move / (high - low)).reshape(u.shape)
@@ -219,9 +229,11 @@ def test_outside_the_support_and_nan(row, dtype):
 
     @jax.jit
     def compute(law, x):
-        return law.log_prob(x), jax.grad(lambda *a: a[0].log_prob(a[1]).sum(), (0, 1))(law, x[1:])
+        gradients = jax.grad(lambda *a: a[0].log_prob(a[1]).sum(), (0, 1))(law, x[1:])
+        return law.log_prob(x), law.prob(x), gradients
 
-    values, gradients = compute(law, x)
+    values, probs, gradients = compute(law, x)
+    np.testing.assert_array_equal(probs, np.exp(np.asarray(values)))
     np.testing.assert_array_equal(values, [np.nan] + [-np.inf] * (len(points) - 1))
     chex.assert_trees_all_equal(gradients, jax.tree.map(jnp.zeros_like, gradients))
 
@@ -231,7 +243,7 @@ def test_bad_parameters_raise_or_give_nan(row, dtype, draws):
     bad = params | {n: params[n].at[1].set(jnp.asarray(v, dtype)) for n, v in row.bad.items()}
     with pytest.raises(ValueError, match=f"{next(iter(row.bad))}.*but got"):
         row.build(**bad)
-    log_prob = jax.jit(lambda p: row.build(**p).log_prob(draws[0]))(bad)
+    log_prob = transformed(row.build, bad, draws)[-1][0]
     np.testing.assert_array_equal(np.isnan(log_prob), [False, True, False])
 
 
@@ -254,7 +266,7 @@ def test_exponential_family_form(row, dtype, draws):
 @pytest.mark.rows(where=lambda row: row.fixed is not None)
 def test_fit_recovers_the_parameters(row, dtype, draws):
     law, params = row.law(dtype), row.arrays(dtype)
-    result = jd.fit(row.build, draws, fixed={name: params[name][None] for name in row.fixed})
+    result = jd.fit(type(law), draws, fixed={name: params[name][None] for name in row.fixed})
     assert (result.status == jd.Status.CONVERGED).all()
     assert (result.num_observations == len(draws)).all()
     terms = np.array([d.log_prob(draws) for d in (result.distribution, law)], float)

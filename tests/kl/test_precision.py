@@ -80,6 +80,31 @@ CASES = {
         von_mises,
         [*[(0, k, 0, k * NEAR) for k in (1e-3, 2, 1e6)], (0, 1e6, 1e-4, 1e6), (0, 0, 1, 1e-3)],
     ),
+    "InverseGaussian": (
+        jd.InverseGaussian,
+        lambda m, a, n, b: (mp.log(a / b) - 1 + b * ((m - 2 * n) / n**2 + 1 / m + 1 / a)) / 2,
+        [(2, 3, 2 * NEAR, 3), (2, 3, 2, 3 * NEAR), (1e-20, 1e-15, 3e-20, 1e-18), (1, 2, 50, 0.1)],
+    ),
+    "ContinuousBernoulli": (
+        lambda x: jd.ContinuousBernoulli(logits=x),
+        lambda a, b: (
+            mp.log(a * mp.expm1(b) / (b * mp.expm1(a))) - (a - b) * (1 / mp.expm1(-a) + 1 / a)
+        ),
+        [
+            (1e-9, -1e-6),
+            (3, 3 * NEAR),
+            (-1e4, -1e4 * NEAR),
+            (1, -1.5),
+            (5, 8),
+            (1e4, 3e4),
+            (60, -60),
+        ],
+    ),
+    "LKJCholesky": (
+        lambda c: jd.LKJCholesky(3, c),
+        lambda a, b: beta(a + 0.5, 0.5, b + 0.5, 0.5) + beta(a, 1, b, 1),
+        [(0.5, 4), (2, 2 * NEAR), (1e6, 3e6)],
+    ),
     "Poisson": (
         jd.Poisson,
         lambda a, b: a * mp.log(a / b) - a + b,

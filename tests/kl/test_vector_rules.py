@@ -40,6 +40,20 @@ def test_gaussians_in_every_form():
         np.testing.assert_allclose(jd.kl_divergence(p, q), gaussian(*ours, *theirs), 2e-6, 1e-15)
 
 
+def test_common_factors_against_every_gaussian():
+    factors, noise = (np.array([[1.0], [-3.0]]), A), np.array([0.5, 2.0])
+    ours, *others = [
+        *(jd.LowRankMultivariateNormal(f[:, 0], f, noise * f[0, 0]) for f in factors),
+        jd.MultivariateNormal(OTHER, covariance_matrix=B),
+        jd.Independent(jd.Normal(LOC, noise), 1),
+    ]
+    moments = [(f[:, 0], f @ f.T + np.diag(noise * f[0, 0])) for f in factors]
+    own, *theirs = *moments, (OTHER, B), (LOC, np.diag(noise**2))
+    got = jax.jit(lambda p, qs: [[jd.kl_divergence(p, q), jd.kl_divergence(q, p)] for q in qs])
+    want = [[gaussian(*own, *each), gaussian(*each, *own)] for each in theirs]
+    np.testing.assert_allclose(got(ours, others), want, 5e-6)
+
+
 def test_wisharts_and_their_inverses():
     dfs, inverse = np.array([1.5, 4.0, 30.0]), np.linalg.inv
     want = [[wishart(n, A, m, B) for m in dfs] for n in dfs]

@@ -17,6 +17,7 @@ from jaxdist.special.elementary import (
     expm1_ratio,
     expm1_remainder,
     fold,
+    log1p,
     log1p_ratio,
 )
 
@@ -97,8 +98,9 @@ class ContinuousBernoulli(ExponentialFamily):
 
 
 def _log_mean_decay(rate: Array) -> Array:
-    """The log of the mean of `exp(-rate x)` over `[0, 1]`."""
-    return jnp.log(expm1_ratio(-rate))
+    """The log of the mean of `exp(-rate x)` over `[0, 1]`. Near zero that mean rounds to 1."""
+    small = jnp.where(rate < 1, rate, 0.0)
+    return jnp.where(rate < 1, log1p(-small * expm1_remainder(-small)), jnp.log(expm1_ratio(-rate)))
 
 
 def _mean_distance(rate: Array) -> Array:

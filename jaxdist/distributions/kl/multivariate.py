@@ -64,15 +64,12 @@ def _gaussian(p: Any, q: Any) -> Array:
 def _low_rank(p: Any, q: Any) -> Array:
     """That of the noise, and what the factors add, at a cost that is linear in the dimension."""
     p, q = _with_factor(p), _with_factor(q)
-    loadings, factor = q._factors()
-    leverages = (linalg.solve_lower_matrix(factor, loadings.mT) ** 2).sum(-2)
+    axes, log_volume = q._factors()
+    leverages = (axes[..., : q.loc.shape[-1], :] ** 2).sum(-1)
     of_noise = exp_remainder(log_ratio(p.cov_diag, q.cov_diag))
     of_noise -= p.cov_diag / q.cov_diag * leverages
-    centred = q._from_leaves(**vars(q) | {"loc": jnp.zeros_like(q.loc)})
-    of_factors = (jax.vmap(centred._residuals, -1)(p.cov_factor) ** 2).sum((0, -1))
-    squares = of_noise.sum(-1) + of_factors + (q._residuals(p.loc) ** 2).sum(-1)
-    volumes = linalg.log_diagonal_sum(factor) - linalg.log_diagonal_sum(p._factors()[1])
-    return jnp.maximum(squares / 2 + volumes, 0)
+    squares = of_noise.sum(-1) + q._total_square(p.cov_factor) + (q._residuals(p.loc) ** 2).sum(-1)
+    return jnp.maximum(squares / 2 + (log_volume - p._factors()[1]), 0)
 
 
 @register_kl(MultivariateNormalDiag, MultivariateNormalDiag)

@@ -9,8 +9,7 @@ from jax import Array, lax
 from jaxdist.core.arrays import nan_unless
 from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.fittable import Leaves
-from jaxdist.core.observations import Observations
-from jaxdist.core.statistics import Moments
+from jaxdist.core.statistics import VectorMoments
 from jaxdist.special import linalg
 from jaxdist.special.linalg import diagonal, matmul
 
@@ -35,12 +34,12 @@ def _inverse(matrix: Array) -> Array:
     return linalg.inverse_from_cholesky(linalg.cholesky(matrix))
 
 
-def start(data: Observations, fixed: Leaves, rank: int) -> Leaves:
+def start(data: VectorMoments, fixed: Leaves, rank: int) -> Leaves:
     """EM on the correlations (Rubin and Thayer 1982). Newton's method alone can merge factors."""
-    moments = Moments.of(data)
-    loc = fixed.get("loc", moments.mean)
-    unit = jnp.hypot(moments.stddev, moments.mean - loc)
-    scatter = data.mean_outer((data.values - data.spread(loc)) / data.spread(unit))
+    loc = fixed.get("loc", data.mean)
+    deviations = data.deviations_from(loc)
+    unit = linalg.row_norms(deviations)
+    scatter = linalg.gram(deviations / unit[..., None])
 
     def step(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         factor, noise = state
@@ -114,9 +113,7 @@ class Loadings(Coordinate):
         return jnp.maximum(abs(self.triangle).max(-1, keepdims=True), 1)
 
     def _turned(self, matrix: Array, *, back: bool) -> Array:
-        for normal in self.normals[:: -1 if back else 1]:
-            matrix = _reflect(normal, matrix)
-        return matrix
+        return lax.scan(lambda x, n: (_reflect(n, x), None), matrix, self.normals, reverse=back)[0]
 
     def value(self, theta: Array) -> Array:
         move = self._strides * jnp.zeros_like(self.origin).at[:, *self._entries].set(theta)

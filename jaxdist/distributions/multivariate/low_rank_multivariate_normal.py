@@ -7,18 +7,19 @@ from jax import Array, lax
 from jaxdist.core import constraints
 from jaxdist.core.arrays import Shape, nan_unless
 from jaxdist.core.coordinates import Coordinate, Shift
-from jaxdist.core.distribution import Distribution
+from jaxdist.core.exponential_family import ExponentialFamily
 from jaxdist.core.fittable import Leaves
 from jaxdist.core.methods import pointwise
 from jaxdist.core.observations import Observations
 from jaxdist.core.parameters import parameter
+from jaxdist.core.statistics import VectorMoments
 from jaxdist.distributions.multivariate import factor_analysis
 from jaxdist.distributions.multivariate.sized import sized
 from jaxdist.special import linalg
 from jaxdist.special.elementary import HALF_LOG_TWO_PI
 
 
-class LowRankMultivariateNormal(Distribution):
+class LowRankMultivariateNormal(ExponentialFamily):
     """A normal vector with a few common factors, with density
 
         S = cov_factor @ cov_factor.T + diag(cov_diag)
@@ -41,20 +42,35 @@ class LowRankMultivariateNormal(Distribution):
         super().__init__(loc, cov_factor, cov_diag)
 
     def _factors(self) -> tuple[Array, Array]:
-        """The loadings `W` in units of the noise, and the Cholesky factor of `I + W.T @ W`."""
+        """Orthonormal axes of the loadings `W` in units of the noise, set on top of an identity,
+        and half of `log(det(I + W.T @ W))`.
+
+        This is Gram and Schmidt's method with a second pass, since batched LAPACK can deadlock.
+        """
         loadings = self.cov_factor * lax.rsqrt(self.cov_diag)[..., None]
-        rank = loadings.shape[-1]
-        identity = jnp.broadcast_to(
-            jnp.eye(rank, dtype=self._dtype), (*loadings.shape[:-2], rank, rank)
-        )
-        return loadings, linalg.triangularize(jnp.concatenate([identity, loadings.mT], -1))
+        identity = linalg.diagonal_matrix(jnp.ones_like(loadings[..., 0, :]))
+        columns = jnp.concatenate([loadings, identity], -2)
+
+        def add(axes: Array, j: Array) -> tuple[Array, Array]:
+            column = _across(axes, _across(axes, columns[..., j]))
+            length = linalg.row_norms(column)
+            return axes.at[..., j].set(column / length[..., None]), jnp.log(length)
+
+        axes, logs = lax.scan(add, jnp.zeros_like(columns), jnp.arange(columns.shape[-1]))
+        return axes, logs.sum(0)
 
     def _residuals(self, x: Array) -> Array:
         """The likeliest noise and factors. Woodbury's difference of squares would cancel."""
-        (loadings, factor), z = self._factors(), (x - self.loc) * lax.rsqrt(self.cov_diag)
-        half = linalg.solve_lower(factor, linalg.matvec(loadings.mT, z))
-        common = linalg.matvec(linalg.invert_lower(factor).mT, half)
-        return jnp.concatenate([z - linalg.matvec(loadings, common), common], -1)
+        z = (x - self.loc) * lax.rsqrt(self.cov_diag)
+        padding = [(0, 0)] * (z.ndim - 1) + [(0, self.cov_factor.shape[-1])]
+        return _across(self._factors()[0], jnp.pad(z, padding))
+
+    def _total_square(self, deviations: Array) -> Array:
+        """Of the columns' lengths, in units of the covariance."""
+        axes, z = self._factors()[0], deviations * lax.rsqrt(self.cov_diag)[..., None]
+        inner = linalg.matmul(axes[..., : z.shape[-2], :].mT, z)
+        padding = [(0, 0)] * (z.ndim - 2) + [(0, axes.shape[-1]), (0, 0)]
+        return ((jnp.pad(z, padding) - linalg.matmul(axes, inner)) ** 2).sum((-2, -1))
 
     @pointwise
     def mahalanobis(self, x: Array) -> Array:
@@ -64,7 +80,7 @@ class LowRankMultivariateNormal(Distribution):
 
     def _log_peak(self) -> Array:
         of_noise = (jnp.log(self.cov_diag) / 2 + HALF_LOG_TWO_PI).sum(-1)
-        return -of_noise - linalg.log_diagonal_sum(self._factors()[1])
+        return -of_noise - self._factors()[1]
 
     def _log_prob(self, x: Array) -> Array:
         return self._log_peak() - (self._residuals(x) ** 2).sum(-1) / 2
@@ -89,6 +105,25 @@ class LowRankMultivariateNormal(Distribution):
     def _entropy(self) -> Array:
         return self.loc.shape[-1] / 2 - self._log_peak()
 
+    def _natural_parameters(self) -> tuple[Array, ...]:
+        units = lax.rsqrt(self.cov_diag)
+        axes = self._factors()[0][..., : units.shape[-1], :] * units[..., None]
+        precision = linalg.diagonal_matrix(1 / self.cov_diag) - linalg.gram(axes)
+        return linalg.matvec(precision, self.loc), -precision / 2
+
+    def _sufficient_statistics(self, x: Array) -> tuple[Array, ...]:
+        return x, x[..., None] * x[..., None, :]
+
+    def _log_normalizer(self) -> Array:
+        return -self._log_prob(jnp.zeros_like(self.loc))
+
+    def _mean_log_prob(self, statistics: VectorMoments) -> Array:
+        return self._log_peak() - self._total_square(statistics.deviations_from(self.loc)) / 2
+
+    @classmethod
+    def _statistics(cls, data: Observations, fixed: Leaves) -> VectorMoments:
+        return VectorMoments.of(data)
+
     @classmethod
     def _sized(cls, data_shape: Shape, named: dict[str, Any]) -> Any:
         shape = jnp.shape(named.get("cov_factor", 0))
@@ -111,7 +146,7 @@ class LowRankMultivariateNormal(Distribution):
         return neutral | {"cov_factor": identity[..., : cls._known_size]}
 
     @classmethod
-    def _start(cls, data: Observations, fixed: Leaves) -> Leaves:
+    def _start(cls, data: VectorMoments, fixed: Leaves) -> Leaves:
         return factor_analysis.start(data, fixed, cls._known_size)
 
     @classmethod
@@ -121,3 +156,7 @@ class LowRankMultivariateNormal(Distribution):
         if name == "cov_factor":
             return factor_analysis.Loadings.of(start[name], jnp.sqrt(start["cov_diag"]))
         return super()._coordinate(name, start)
+
+
+def _across(axes: Array, vector: Array) -> Array:
+    return vector - linalg.matvec(axes, linalg.matvec(axes.mT, vector))

@@ -1,5 +1,7 @@
 """The families of hydrology, survival, risk, signals and neural models."""
 
+import functools
+
 import numpy as np
 from scipy import special, stats
 
@@ -15,6 +17,46 @@ class LowRank:
         law = stats.multivariate_normal(loc, cov_factor @ cov_factor.T + np.diag(cov_diag))
         self.logpdf, self.entropy = law.logpdf, law.entropy
         self.mean, self.var, self.cov = lambda: loc, lambda: np.diag(law.cov), lambda: law.cov
+
+
+class Concrete:
+    """The logarithms of the odds on the last class are differences of Gumbel variates."""
+
+    def __init__(self, temperature, logits):
+        self.gumbels = stats.gumbel_r(logits / temperature, 1 / temperature)
+
+    def logpdf(self, x):
+        level = self.gumbels.mean().mean() - np.log(x).mean() + np.linspace(-15, 15, 1501)
+        joint = self.gumbels.logpdf(np.log(x) + level[:, None]).sum(1)
+        return special.logsumexp(joint) + np.log(0.02) - np.log(x).sum()
+
+
+class Correlations:
+    """In three dimensions, the partial correlations follow independent beta laws."""
+
+    def __init__(self, concentration):
+        self.wide, self.narrow = (
+            stats.beta(b, b, -1, 2) for b in concentration + np.array([0, 0.5])
+        )
+
+    def logpdf(self, x):
+        rest = np.hypot(x[2, 1], x[2, 2])
+        return self.narrow.logpdf(x[1:, 0]).sum() + self.wide.logpdf(x[2, 1] / rest) - np.log(rest)
+
+    def _of_sines(self, fn):
+        return [Law(law).expect(lambda r: fn(1 - r * r)) for law in (self.narrow, self.wide)]
+
+    def mean(self):
+        first, second = self._of_sines(np.sqrt)
+        return np.diag([1, first, first * second])
+
+    def var(self):
+        a, b = self.narrow.var(), self.wide.var()
+        squares = [[1, 0, 0], [a, 1 - a, 0], [a, (1 - a) * b, (1 - a) * (1 - b)]]
+        return squares - self.mean() ** 2
+
+    def entropy(self):
+        return 2 * self.narrow.entropy() + self.wide.entropy() + self._of_sines(np.log)[0] / 2
 
 
 _RNG = np.random.default_rng(0)
@@ -135,6 +177,25 @@ ROWS = [
         LowRank,
         {"cov_diag": 0.0},
         fixed=None,
+    ),
+    Row(
+        jd.RelaxedOneHotCategorical,
+        {
+            "temperature": [1.0, 2.0, 5.0],
+            "logits": [[0.5, -1.0, 0.25], [2.0, 1.0, 0.5], [-1.0, 3.0, 1.0]],
+        },
+        Concrete,
+        {"temperature": 0.0},
+        outside=[0.5, 0.5, 0.0],
+        has_moments=False,
+    ),
+    Row(
+        functools.partial(jd.LKJCholesky, 3),
+        {"concentration": [1.5, 4.0, 60.0]},
+        Correlations,
+        {"concentration": 0.0},
+        outside=2 * np.eye(3),
+        name="LKJCholesky",
     ),
     Row(
         jd.ZeroInflated.of(jd.Poisson),

@@ -1,0 +1,133 @@
+"""Statuses where a likelihood has a limit, a point of inflection or a cusp."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+import jaxdist as jd
+from jaxdist import Status
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdist.FitWarning")
+
+LEVELS = (np.arange(200)[:, None] + 0.5) / 200
+# The first three lean too far left for any shift, and the next are close to that.
+BENDS = np.array([-0.2, -0.05, -0.01, 0.002, 0.01, 0.03, 0.15, 0.3])
+
+
+def bent(y):
+    return (np.expm1(BENDS * y) / BENDS).astype(np.float32)
+
+
+def log_hazards(x, loc, log_scale, bend):
+    """Of a shifted Weibull law, and through its limit: the hazard, and its total."""
+    y = np.log1p(bend * (x - loc) / np.exp(log_scale)) / bend
+    return (1 - bend) * y - log_scale, y
+
+
+def highest(log_likelihood, start):
+    options = {"xatol": 1e-6, "fatol": 1e-9, "maxfev": 4000}
+    with np.errstate(all="ignore"):
+        best = optimize.minimize(
+            lambda t: -np.nan_to_num(log_likelihood(t), nan=-np.inf),
+            start,
+            method="Nelder-Mead",
+            options=options,
+        )
+    return best.x, -best.fun
+
+
+def test_a_censored_and_truncated_shift_is_followed_to_its_limit():
+    entry = bent(np.array([[-2.5]]))
+    x = bent(np.log(np.exp(-2.5) - np.log1p(-LEVELS)))
+    end = x[179]
+    data = jd.Censored.right(np.minimum(x, end), x > end)
+    result = jd.fit(jd.Shifted.of(jd.Weibull), data, truncation=(entry, None))
+    for i, bend in enumerate(BENDS):
+
+        def log_likelihood(t, i=i):
+            hazards, totals = log_hazards(np.r_[entry[0, i], x[:180, i]].astype(float), *t)
+            weights = np.r_[-200, np.ones(179), 21]
+            return hazards[1:].sum() - weights @ np.exp(totals)
+
+        peak, height = highest(log_likelihood, [0.01, 0.01, bend])
+        if peak[2] < 0:
+            height = highest(lambda t: log_likelihood([*t, 1e-9]), peak[:2])[1]
+        else:
+            np.testing.assert_allclose(1 / result.params["concentration"][i], peak[2], atol=1e-3)
+        assert result.status[i] == (Status.BOUNDARY if peak[2] < 0 else Status.CONVERGED)
+        np.testing.assert_allclose(result.log_likelihood[i], height, atol=1e-3)
+    assert set(result.status.tolist()) == {Status.BOUNDARY, Status.CONVERGED}
+
+
+def assert_only_true_peaks_converge(result, bends, peaks):
+    """`peaks` are the oracle's bends, which have standard errors of about 0.05."""
+    status = np.asarray(result.status)
+    assert status[0] == Status.BOUNDARY
+    assert set(status[peaks < 0]) <= {Status.BOUNDARY, Status.SINGULAR}
+    assert (status[peaks > 0.1] == Status.CONVERGED).all()
+    is_peak = status == Status.CONVERGED
+    np.testing.assert_allclose(bends[is_peak], peaks[is_peak], atol=5e-4)
+
+
+def test_a_base_without_exact_coordinates_converges_only_at_a_peak():
+    def log_likelihood(x, loc, log_scale, bend):
+        z = (x - loc) / np.exp(log_scale)
+        terms = z * z / (1 + bend * z) / 2 + 1.5 * np.log1p(bend * z) + log_scale
+        return -terms.sum()
+
+    x = bent(special.ndtri(LEVELS))
+    result = jd.fit(jd.Shifted.of(jd.InverseGaussian), x)
+    peaks = [
+        highest(lambda t, own=own: log_likelihood(own, *t), [0.01, 0.01, bend])[0][2]
+        for own, bend in zip(x.T.astype(float), BENDS, strict=True)
+    ]
+    bends = np.sqrt(result.params["loc"] / result.params["concentration"])
+    assert_only_true_peaks_converge(result, bends, np.array(peaks))
+
+
+def test_a_shift_with_a_predictor_converges_only_at_a_peak():
+    group = np.arange(200) % 2
+
+    def log_likelihood(x, loc, log_scale, bend, slope):
+        hazards, totals = log_hazards(x, loc + slope * group, log_scale, bend)
+        return (hazards - np.exp(totals)).sum()
+
+    x = bent(np.log(-np.log1p(-LEVELS))) + np.float32(3 * group[:, None])
+    result = jd.fit(jd.Shifted.of(jd.Weibull), x, predictors={"shift": group})
+    peaks = [
+        highest(lambda t, own=own: log_likelihood(own, *t), [0.01, 0.01, bend, 3])[0][2]
+        for own, bend in zip(x.T.astype(float), BENDS, strict=True)
+    ]
+    assert_only_true_peaks_converge(result, 1 / result.params["concentration"], np.array(peaks))
+
+
+def test_a_skew_normal_fit_never_rests_at_its_point_of_inflection():
+    x = np.c_[stats.skewnorm(3).ppf(LEVELS), stats.lognorm(1).ppf(LEVELS), special.ndtri(LEVELS)]
+    result = jd.fit(jd.SkewNormal, x * [1, -1, 1])
+    assert result.status.tolist() == [Status.CONVERGED, Status.BOUNDARY, Status.SINGULAR]
+    wants = (
+        stats.skewnorm.logpdf(x[:, 0], *stats.skewnorm.fit(x[:, 0])),
+        stats.halfnorm.logpdf(x[:, 1], *stats.halfnorm.fit(x[:, 1])),
+        stats.norm.logpdf(x[:, 2], *stats.norm.fit(x[:, 2])),
+    )
+    np.testing.assert_allclose(result.log_likelihood, np.sum(wants, 1), atol=0.2)
+    assert result.params["skew"][1] < -100
+
+
+def test_a_gompertz_concentration_is_found_as_long_as_it_can_be_held():
+    minima = stats.gumbel_l.ppf(LEVELS)
+    result = jd.fit(jd.Gompertz, minima + np.array([60, 200]))
+    assert result.status.tolist() == [Status.CONVERGED, Status.SINGULAR]
+    loc, scale = stats.gumbel_l.fit(minima + 60)
+    got = np.log(result.params["concentration"][0]), result.params["rate"][0]
+    np.testing.assert_allclose(got, [-loc / scale, 1 / scale], rtol=1e-3)
+
+
+def test_ratios_with_a_short_lower_tail_send_the_first_df_to_its_limit():
+    dfs = np.geomspace(1.5, 8, 12)
+    x = (dfs / stats.chi2(dfs).ppf(LEVELS)) ** 0.9 * 1.05
+    result = jd.fit(jd.FisherSnedecor, x)
+    assert (result.status == Status.BOUNDARY).all()
+    for own, got in zip(x.T, result.log_likelihood, strict=True):
+        limit = highest(lambda t, x=own: stats.invgamma.logpdf(x, t[0], 0, t[0]).sum(), [2.0])[1]
+        np.testing.assert_allclose(got, limit, atol=5e-3)
