@@ -97,7 +97,9 @@ def fit(family, batch):
     weights = np.arange(records.LONGEST)[:, None] < [len(record.values) for record in batch]
     data, fixed = stacked(record.values for record in batch), {}
     if batch[0].high is not None:
-        data = jd.Censored(data, stacked(record.high for record in batch))
+        high = stacked(record.high for record in batch)
+        is_right = ((high == data) | (high == np.inf)).all()  # Which compiles far less.
+        data = jd.Censored.right(data, high > data) if is_right else jd.Censored(data, high)
     if family == "GeneralizedPareto":
         fixed = {"loc": 0.0}
     if family in ("BetaBinomial", "DirichletMultinomial"):

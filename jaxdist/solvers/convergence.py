@@ -22,8 +22,9 @@ _STEPS_TO_AN_EDGE = 3
 # A standard error of this many units, or of the whole way from the start, says little.
 # Fewer values are judged as this many, or short data would always be in doubt.
 _WIDE_ERROR, _FEW_VALUES = 5, 200
-# On a frail ridge, the share of the least curvature that may be rounding.
-_MOST_ROUNDING = 0.01
+# On a frail ridge, the share of the least curvature that may be rounding, and the decrement
+# below which a point is on it.
+_MOST_ROUNDING, _ON_THE_RIDGE = 0.01, 1e-3
 
 
 class Trend(NamedTuple):
@@ -52,6 +53,17 @@ class Verdict(NamedTuple):
     may_finish: Array  # Whether the step that is left can be taken without evaluating it.
     is_loose: Array  # The coordinates that are at an edge, or that the data barely determines.
     trend: Trend
+
+
+class _Signs(NamedTuple):
+    """The last two are for each coordinate."""
+
+    has_converged: Array
+    has_diverged: Array
+    is_singular: Array
+    is_tight: Array
+    is_at_edge: Array
+    is_wide: Array
 
 
 def tolerance(count: Array) -> Array:
@@ -150,38 +162,50 @@ def judge(
     is_wide = (wideness(at, theta, count) > 1) | at.is_collinear
     if chart.has_units:  # Along a curved ridge an ascent creeps, and its variances are too small.
         is_wide |= ~is_clear[:, None] & (abs(at.step) > 0.01 + 8 * chart.resolution(theta))
+    signs = _Signs(has_converged, has_diverged, is_singular, is_tight, is_at_edge, is_wide)
     if chart.is_frail:
-        is_faint = at.inflation * jnp.finfo(theta.dtype).eps > _MOST_ROUNDING
+        may_stop = is_best & (tol != 0) & (not chart.has_limits)  # Toward a wall the gain is real.
         is_blind = chart.is_blind(theta, at.step)
-        is_wide |= is_faint | is_blind
-        is_lost = is_best & is_faint.any(-1) & (at.decrement < 1e-3) & (tol != 0)
-        is_lost &= not chart.has_limits  # Toward a wall the gain is still real.
-        # Rounding sets in long before the gain is spent, so the steps so far must show the edge.
-        is_at_edge = (is_at_edge | (runs_off & is_lost[:, None])) & ~is_blind.any(-1, keepdims=True)
-        has_converged |= is_lost & is_at_edge.any(-1)
-        is_tight |= is_lost
-        is_lost |= (has_converged | has_ended | has_diverged) & is_wide.any(-1)
-        is_singular |= is_lost & ~is_at_edge.any(-1)
-        has_diverged &= has_no_bound | ~(is_singular & is_blind.any(-1))
-    is_unfinished, is_loose = (
-        ~has_converged,
-        select(is_tight | is_singular, is_at_edge | is_wide, False),
-    )
-    is_at_edge = is_at_edge.any(-1)
-    if chart.has_limits:
-        is_over = has_diverged | is_singular | has_ended | (has_converged & ~is_clear)
-        is_at_wall = is_over & ~has_no_bound & chart.is_past_limits(theta).any(-1)
-        has_diverged, is_singular, is_unfinished = (
-            x & ~is_at_wall for x in (has_diverged, is_singular, is_unfinished)
-        )
-        is_at_edge, is_loose = is_at_edge | is_at_wall, is_loose | is_at_wall[:, None]
+        signs = _where_frail(signs, at, is_blind, runs_off, may_stop, has_ended, has_no_bound)
+    has_converged, has_diverged, is_singular, is_tight, is_at_edge, is_wide = signs
     status = decide(
         has_no_maximum=has_diverged,
         is_singular=is_singular,
-        is_unfinished=is_unfinished,
-        is_at_edge=is_at_edge,
+        is_unfinished=~has_converged,
+        is_at_edge=is_at_edge.any(-1),
     )
+    is_loose = select(is_tight | is_singular, is_at_edge | is_wide, False)
     if not chart.has_units:
         is_loose |= is_singular[:, None] & (at.inflation > 1e4)
+    if chart.has_limits:
+        is_over = has_diverged | is_singular | has_ended | (has_converged & ~is_clear)
+        is_at_wall = is_over & ~has_no_bound & chart.is_past_limits(theta).any(-1)
+        status = jnp.where(is_at_wall, decide(is_at_edge=is_at_wall), status)
+        is_loose |= is_at_wall[:, None]
     may_finish = is_tight & is_short & ~is_singular
     return Verdict(status, has_converged, may_finish, is_loose, trend._replace(wait=wait))
+
+
+def _where_frail(
+    signs: _Signs,
+    at: Quadratic,
+    is_blind: Array,
+    runs_off: Array,
+    may_stop: Array,
+    has_ended: Array,
+    has_no_bound: Array,
+) -> _Signs:
+    """Only a clear peak counts, and an ascent stops where rounding takes over its curvature."""
+    is_faint = at.inflation * jnp.finfo(at.value.dtype).eps > _MOST_ROUNDING
+    is_wide, is_lost = signs.is_wide | is_faint | is_blind, may_stop & is_faint.any(-1)
+    is_lost &= at.decrement < _ON_THE_RIDGE
+    # That is long before the gain is spent, so the steps so far must show an edge.
+    is_at_edge = signs.is_at_edge | (runs_off & is_lost[:, None])
+    is_at_edge &= ~is_blind.any(-1, keepdims=True)
+    has_converged = signs.has_converged | (is_lost & is_at_edge.any(-1))
+    is_in_doubt = is_lost | ((has_converged | has_ended | signs.has_diverged) & is_wide.any(-1))
+    is_singular = signs.is_singular | (is_in_doubt & ~is_at_edge.any(-1))
+    # The curvature of a cusp is no divergence.
+    has_diverged = signs.has_diverged & (has_no_bound | ~(is_singular & is_blind.any(-1)))
+    is_tight = signs.is_tight | is_lost
+    return _Signs(has_converged, has_diverged, is_singular, is_tight, is_at_edge, is_wide)
