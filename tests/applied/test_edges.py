@@ -105,13 +105,16 @@ def test_a_skew_normal_fit_never_rests_at_its_point_of_inflection():
     x = np.c_[stats.skewnorm(3).ppf(LEVELS), stats.lognorm(1).ppf(LEVELS), special.ndtri(LEVELS)]
     result = jd.fit(jd.SkewNormal, x * [1, -1, 1])
     assert result.status.tolist() == [Status.CONVERGED, Status.BOUNDARY, Status.SINGULAR]
+    inner, leaning, even = x.T
+    got = np.asarray(result.log_likelihood)
     wants = (
-        stats.skewnorm.logpdf(x[:, 0], *stats.skewnorm.fit(x[:, 0])),
-        stats.halfnorm.logpdf(x[:, 1], *stats.halfnorm.fit(x[:, 1])),
-        stats.norm.logpdf(x[:, 2], *stats.norm.fit(x[:, 2])),
+        stats.skewnorm.logpdf(inner, *stats.skewnorm.fit(inner)),
+        stats.norm.logpdf(even, *stats.norm.fit(even)),
     )
-    np.testing.assert_allclose(result.log_likelihood, np.sum(wants, 1), atol=0.2)
-    assert result.params["skew"][1] < -100
+    np.testing.assert_allclose(got[::2], np.sum(wants, 1), atol=1e-3)
+    # The half-normal limit is neared only slowly, so the fit lies between it and a skew of 300.
+    far = highest(lambda t: stats.skewnorm.logpdf(leaning, 300, *t).sum(), [0.04, 2.5])[1]
+    assert far < got[1] < stats.halfnorm.logpdf(leaning, *stats.halfnorm.fit(leaning)).sum()
 
 
 def test_a_gompertz_concentration_is_found_as_long_as_it_can_be_held():

@@ -11,10 +11,14 @@ class _Sized(type):
     """The type of these classes, which pickle as the call that makes them."""
 
 
-@functools.cache
 def sized(family: Any, size: int) -> Any:
     """Its hooks find the size in `_known_size`. Its laws are the family's own, with the size in any
     static field. Pickles name this function, so it stays here."""
+    return _make(family, size)
+
+
+@functools.cache
+def _make(family: Any, size: int) -> Any:
     statics = {name: size for name, field in family._fields.items() if isinstance(field, Static)}
     namespace = {
         "__module__": family.__module__,
