@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist loadgroup
-# Optimized machine code rounds differently, so the tests of precision run on it too.
+# Optimized machine code rounds differently, so the tests of precision run on it.
 NUMERICS := tests/test_accuracy.py tests/test_known_answers.py tests/special tests/*/test_precision.py
+OTHERS := $(addprefix --ignore=,$(wildcard $(NUMERICS)))
 # What a new JAX is likeliest to break.
 ON_JAX := tests/programs tests/core tests/special tests/interop tests/test_known_answers.py \
 	tests/devices/test_lowering.py tests/fitting/test_derivatives.py tests/fitting/test_statuses.py \
@@ -13,13 +14,13 @@ ON_JAX := tests/programs tests/core tests/special tests/interop tests/test_known
 .PHONY: test test-jax test-slow test-numerics test-optimized lint docs check-install demo bench
 
 test: $(VENV)/dev.installed
-	$(PYTEST) --quick-compile -m "not slow"
+	$(PYTEST) --quick-compile -m "not slow" $(OTHERS)
 
 test-jax: $(VENV)/dev.installed
 	$(PYTEST) --quick-compile -m "not slow" $(ON_JAX)
 
 test-slow: $(VENV)/dev.installed
-	$(PYTEST) --quick-compile -m slow
+	$(PYTEST) --quick-compile -m slow $(OTHERS)
 
 test-numerics: $(VENV)/dev.installed
 	$(PYTEST) $(NUMERICS)

@@ -19,6 +19,8 @@ nav:
       - fitting.md
       - regression.md
       - intervals.md
+      - mixtures.md
+      - labelled.md
       - bayes.md
       - nonparametric.md
       - transformations.md

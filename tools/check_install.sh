@@ -34,12 +34,12 @@ assert (package / "py.typed").is_file(), "py.typed is missing"
 assert importlib.metadata.version("jaxdist") == jd.__version__
 tops = {file.parts[0] for file in importlib.metadata.files("jaxdist")}
 assert tops == {"jaxdist", f"jaxdist-{jd.__version__}.dist-info"}, f"installed {tops}"
-for optional in "matplotlib", "numpyro", "pandas":
+for optional in "matplotlib", "numpyro", "pandas", "xarray":
     assert importlib.util.find_spec(optional) is None, f"{optional} came with it"
 
-# Some modules are imported only on use. Those for NumPyro subclass it, so they need it.
+# Some modules are imported only on use. Those for NumPyro and xarray need their libraries.
 for module in pkgutil.walk_packages(jd.__path__, "jaxdist."):
-    if not module.name.startswith("jaxdist.interop.numpyro_"):
+    if not module.name.startswith(("jaxdist.interop.numpyro_", "jaxdist.xarray")):
         importlib.import_module(module.name)
 
 # At a Gamma's maximum, its mean is that of the data.
@@ -49,7 +49,9 @@ assert result.converged
 np.testing.assert_allclose(result.distribution.mean(), x.mean(), rtol=1e-5)
 np.testing.assert_allclose(result.params["concentration"], 3.0, rtol=0.05)
 
-for extra, call in ("plot", jd.plot.density), ("numpyro", jd.interop.to_numpyro):
+calls = {"plot": jd.plot.density, "numpyro": jd.interop.to_numpyro}
+calls["xarray"] = lambda _: importlib.import_module("jaxdist.xarray")
+for extra, call in calls.items():
     try:
         call(result.distribution)
     except ImportError as error:

@@ -109,7 +109,7 @@ def fit(family, batch):
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jd.FitWarning)
-        if family == "mixture":  # Which has no standard errors.
+        if family == "mixture":
             result = jd.fit_mixture(jd.Normal, data, 2, weights=weights, key=jax.random.key(0))
             return np.asarray(result.status), in_float64(result.params), np.ones(len(batch), bool)
         result = jd.fit(family_named(family), data, weights=weights, fixed=fixed, stderr=True)

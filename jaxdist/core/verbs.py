@@ -20,13 +20,15 @@ _MAX_PROGRAMS = 96
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
     """Tracing makes many objects that stay alive, and each garbage collection walks over them."""
-    was_enabled = gc.isenabled()
+    # Only a thread that turned them off turns them on, so two at once cannot leave them off.
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 def compiled_verb(num_static: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:

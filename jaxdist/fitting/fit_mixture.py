@@ -1,6 +1,5 @@
 """`fit_mixture`, the entry point."""
 
-import dataclasses
 import math
 import warnings
 from collections.abc import Mapping
@@ -22,6 +21,7 @@ from jaxdist.distributions.composed.mixture import MixtureSameFamily
 from jaxdist.fitting import diagnosis
 from jaxdist.fitting.assembly import assemble
 from jaxdist.fitting.call import Call, read_call, read_settings
+from jaxdist.fitting.fit import with_names
 from jaxdist.fitting.result import FitResult
 from jaxdist.inference import information
 from jaxdist.models import mixture_arguments
@@ -118,9 +118,7 @@ def fit_mixture(
         layout, call.statement, prior, components
     )
     plan = _Plan(layout, settings, components, starts, init is None and is_exchangeable)
-    result = _fit(plan, statement, key if init is None else init)
-    if call.labels is not None:
-        result = dataclasses.replace(result, _labels=call.labels)
+    result = with_names(_fit(plan, statement, key if init is None else init), call)
     _report(result, call)
     return result
 
