@@ -108,7 +108,8 @@ def report(
         cause = _cause(status, call, first_row, method)
         raise ValueError(f"Cannot fit {call.layout.name} ({status.name}): {cause}")
     names = functools.partial(_loose_names, result, is_loose)
-    if text := describe(call.layout, statuses, is_coarse, names):
+    is_mixture = result.collapsed is not None
+    if text := describe(call.layout, statuses, is_coarse, names, is_mixture=is_mixture):
         warnings.warn(text, FitWarning, stacklevel=3)
 
 
@@ -118,6 +119,7 @@ def describe(
     is_coarse: bool,
     loose_names: Callable[[], str] = lambda: _ANY_PARAMETER,
     where: str = "result.status",
+    is_mixture: bool = False,
 ) -> str:
     """The text of the one warning about a batch, which is empty if all is well."""
     notes = [_COARSE] * is_coarse
@@ -131,7 +133,7 @@ def describe(
         )
         if Status.MAX_STEPS in counts:
             notes.append("For MAX_STEPS, raise max_steps or try another optimizer or init.")
-        if Status.DEGENERATE in counts and result.collapsed is not None:
+        if Status.DEGENERATE in counts and is_mixture:
             notes.append(f"For DEGENERATE, a component collapsed. {COLLAPSE_ADVICE}")
         if Status.SINGULAR in counts:
             notes.append(
