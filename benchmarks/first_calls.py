@@ -14,6 +14,7 @@ from benchmarks.harness import Comparison, Result, Times
 
 PEER = "baseline checkout, by first call"
 LARGEST_SHARE = 0.4  # Of the baseline's total.
+NUM_TURNS = 3
 
 
 class Call(NamedTuple):
@@ -62,11 +63,14 @@ def row(name, own, baseline=None, target=None):
     )
 
 
-def results(baseline=None, has_targets=True, cases=CASES):
+def results(baseline=None, has_targets=True, cases=CASES, num_turns=NUM_TURNS):
     checkouts, done = [Path(jd.__file__).parents[1], *([baseline] if baseline else [])], []
     for case in cases:
-        # The checkouts take turns, so that both meet the same noise.
-        done.append([in_new_process(checkout, case) for checkout in checkouts])
+        # The checkouts take turns, so that both meet the same noise, which only ever adds time.
+        turns = [
+            [in_new_process(checkout, case) for checkout in checkouts] for _ in range(num_turns)
+        ]
+        done.append([min(calls) for calls in zip(*turns, strict=True)])
         yield row(f"First {CASES[case]}, {NUM_VALUES} values", *done[-1])
     totals, target = map(total, zip(*done, strict=True)), 1 / LARGEST_SHARE if has_targets else None
     yield row(f"First calls, the total of {len(done)}", *totals, target=target)

@@ -68,7 +68,7 @@ def test_a_fit_is_wrong_if_either_side_misses_the_maximum_or_one_did_not_converg
 
 
 def test_a_first_call_compiles_and_without_a_baseline_the_peer_is_skipped(tmp_path):
-    one, total = first_calls.results(cases=["gamma"])
+    one, total = first_calls.results(cases=["gamma"], num_turns=1)
     assert one.check == total.check
     assert one.check.startswith("converged, ")
     assert not one.check.startswith("converged, 0 ")
