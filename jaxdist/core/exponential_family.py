@@ -36,6 +36,7 @@ class ExponentialFamily(Distribution):
     built-in families keep centred statistics that hold the same information.
     """
 
+    _has_statistics = True
     # Fixed parameters that `_statistics` can take when they differ by observation.
     _may_vary_by_row: ClassVar[tuple[str, ...]] = ()
 

@@ -41,6 +41,8 @@ class Fittable(Family):
     _is_location_scale: ClassVar[bool] = False
     # Whether an end of the support is fitted more finely than the parameters hold it.
     _rounds_its_end: ClassVar[bool] = False
+    # Whether complete data reduces to `_statistics`, which the other hooks then read.
+    _has_statistics: ClassVar[bool] = False
     # The parameter that moves the law, and from which the others measure it.
     _origin: ClassVar[str | None] = None
     # The parameters that `_nonsmooth_estimates` gives.

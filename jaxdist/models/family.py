@@ -12,7 +12,7 @@ from jaxdist.core.charts import Chart
 from jaxdist.core.constraints import Constraint
 from jaxdist.core.coordinates import Coordinate
 from jaxdist.core.distribution import Distribution
-from jaxdist.core.exponential_family import ExponentialFamily, Features
+from jaxdist.core.exponential_family import Features
 from jaxdist.core.fittable import Expand, Leaves
 from jaxdist.core.l_moments import LMoments
 from jaxdist.core.observations import Observations
@@ -82,16 +82,16 @@ class FamilyModel(Model):
         return self.family._chart(start, free)
 
     @property
-    def _is_exponential(self) -> bool:
-        return issubclass(self.family, ExponentialFamily) or hasattr(self.family, "_has_statistics")
+    def _reduces_data(self) -> bool:
+        return self.family._has_statistics
 
     def has_statistics(self, data: Observations) -> bool:
-        if not self._is_exponential or not data.is_complete:
+        if not self._reduces_data or not data.is_complete:
             return False
         return data.fixed_by_row.keys() <= {*self.family._may_vary_by_row}
 
     def digest(self, data: Observations, fixed: Leaves) -> Any:
-        return self.family._statistics(data.as_stored(), fixed) if self._is_exponential else data
+        return self.family._statistics(data.as_stored(), fixed) if self._reduces_data else data
 
     def mean_log_prob(self, statistics: Statistics, leaves: Leaves) -> Array:
         return self.family._from_leaves(**leaves)._mean_log_prob(statistics)
@@ -127,7 +127,7 @@ class FamilyModel(Model):
     def expansion(self, data: Reduced, start: Leaves, free: tuple[str, ...]) -> Expand | None:
         if isinstance(data, Observations):
             allows_censoring = data.side is None or data.side in self.family._expanded_censoring
-            if data.fixed_by_row or data.truncation or self._is_exponential or not allows_censoring:
+            if data.fixed_by_row or data.truncation or self._reduces_data or not allows_censoring:
                 return None
         return self.family._expansion(data, start, free)
 
