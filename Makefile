@@ -4,7 +4,10 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist loadgroup
 # Optimized machine code rounds differently, so the tests of precision run on it.
 NUMERICS := tests/test_accuracy.py tests/test_known_answers.py tests/special tests/*/test_precision.py
-OTHERS := $(addprefix --ignore=,$(wildcard $(NUMERICS)))
+# These take longer to run than to compile, so they go with them.
+LONG := tests/bayes/test_pairs.py::test_a_million_updates_do_not_drift_and_approach_the_mle \
+	tests/fitting/test_model_choice.py::test_counts_give_uniform_p_values_and_overdispersion_is_found
+OTHERS := $(addprefix --ignore=,$(wildcard $(NUMERICS))) $(addprefix --deselect=,$(LONG))
 # What a new JAX is likeliest to break.
 ON_JAX := tests/programs tests/core tests/special tests/interop tests/test_known_answers.py \
 	tests/devices/test_lowering.py tests/fitting/test_derivatives.py tests/fitting/test_statuses.py \
@@ -23,7 +26,7 @@ test-slow: $(VENV)/dev.installed
 	$(PYTEST) --quick-compile -m slow $(OTHERS)
 
 test-numerics: $(VENV)/dev.installed
-	$(PYTEST) $(NUMERICS)
+	$(PYTEST) $(NUMERICS) $(LONG)
 
 test-optimized: $(VENV)/dev.installed
 	$(PYTEST)
