@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
@@ -65,7 +64,7 @@ def test_return_levels_of_short_offset_and_hopeless_records():
     hopeless = [8.31, 9.2, 9.35, 9.36, 9.47, 9.69, 9.93, 10.66]
     hopeless += [10.69, 11.29, 13.36, 13.61, 13.63, 13.67, 13.79]
     records = [*draws, draws[0] + 5000, draws[0] * 1e-12, hopeless, [1.0, 1.0]]
-    data = pd.DataFrame(records).to_numpy(np.float32)
+    data = np.array([[*x, *[np.nan] * (50 - len(x))] for x in records], np.float32)
     options = {"axis": 1, "missing": "omit"}
 
     def ends(data):
