@@ -11,6 +11,7 @@ from lmoments3 import distr
 from scipy import integrate, stats
 
 import jaxdist as jd
+from tests import port_pirie
 
 RNG = np.random.default_rng(0)
 PEAKS = (5 + stats.genextreme.rvs(-0.1, size=(40, 6), random_state=RNG)).astype(np.float32)
@@ -145,15 +146,7 @@ def test_what_is_refused():
 
 
 def test_sea_levels_at_port_pirie():
-    """Annual maxima in cm from 1923 to 1987 (Coles 2001), as R's evd package has them."""
-    # fmt: off
-    levels = np.array([
-        403, 383, 365, 388, 401, 408, 418, 380, 436, 396, 398, 469, 385, 396, 385, 393, 375,
-        363, 357, 425, 397, 405, 424, 422, 373, 437, 406, 371, 396, 406, 455, 379, 389, 411,
-        385, 386, 386, 421, 401, 411, 424, 396, 421, 374, 385, 388, 366, 411, 371, 418, 390,
-        378, 391, 372, 400, 366, 362, 433, 455, 375, 408, 390, 388, 394, 433,
-    ]) / 100
-    # fmt: on
+    levels = port_pirie.METRES
     want = [3.980615, 0.134644, 0.137433, 0.132831]
     np.testing.assert_allclose(jd.l_moments(levels), want, atol=2e-6)
     params = jd.fit(jd.GeneralizedExtremeValue, levels, method="l_moments").params

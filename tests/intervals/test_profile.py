@@ -8,6 +8,7 @@ from scipy import optimize, special, stats
 
 import jaxdist as jd
 from benchmarks import profiles
+from tests import port_pirie
 from tests.compiles import counting_compiles
 
 GEV = jd.GeneralizedExtremeValue
@@ -52,6 +53,15 @@ def test_a_profile_that_never_falls_ends_at_the_edge_of_the_range():
     np.testing.assert_allclose([low[0], high[0]], [[0, end], [1 - end, 1]], rtol=1e-4)
     logit = special.logit(end)
     np.testing.assert_allclose([low[1], high[1]], [[-np.inf, logit], [-logit, np.inf]], rtol=1e-4)
+
+
+def test_the_hundred_year_sea_level_at_port_pirie():
+    def level(law):
+        return law.isf(0.01)
+
+    ends = jd.profile_interval(GEV, port_pirie.METRES, level)
+    estimate = level(jd.fit(GEV, port_pirie.METRES).distribution)
+    np.testing.assert_allclose([estimate, *ends], [4.6884, 4.4904, 5.2607], atol=1e-4)
 
 
 def test_return_levels_of_short_offset_and_hopeless_records():
