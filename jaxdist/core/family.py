@@ -218,6 +218,11 @@ class Family:
             lambda leaf: leaf[index + (slice(None),) * (leaf.ndim - len(batch_shape))], self
         )
 
+    def _with_whole_leaves(self) -> Self:
+        """Broadcast each leaf to the batch shape, whose rank they all have."""
+        shape = self.batch_shape
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, shape + x.shape[len(shape) :]), self)
+
     def _with_batch_rank(self, rank: int, dtype: np.dtype) -> Self:
         extra = rank - len(self.batch_shape)
         return jax.tree.map(

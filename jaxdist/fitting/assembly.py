@@ -39,10 +39,11 @@ def assemble(
         fitted = nan_unless(jnp.repeat(has_estimate(status).ravel(), entries), fitted)
 
     def view(fitted: Leaves) -> tuple[Any, Any]:
-        params, law, template = model.report(layout, problem.data, fitted, problem.fixed)
+        report = model.report(layout, problem.data, fitted, problem.fixed)
+        params = report.params
         if has_classes(problem):  # A share of 0 or 1 is at an edge, and has no error.
             params = jax.tree.map(lambda x: x * jnp.where((x > 0) & (x < 1), 1, jnp.nan), params)
-        return params, params if model.is_known_by_params else law if template is None else template
+        return params, model.subject_in(report)
 
     report = model.report(layout, problem.data, fitted, problem.fixed)
     errors = Errors() if directions is None else delta_method(layout, view, fitted, directions)

@@ -198,7 +198,8 @@ def _round(
     problem = arrange(layout, statement)
     prepared = problem.prepared()
     fitted = prepared.fitted_in(layout, subject) if kind == "parametric" else None
-    leaves, is_fitted = refitted(settings, problem, fitted, copies, jax.random.fold_in(key, number))
+    key = jax.random.fold_in(key, number)
+    leaves, is_fitted = refitted(settings, problem, prepared, fitted, copies, key)
 
     def as_result(leaves: Any, is_fitted: Array) -> tuple[list[Array], Array]:
         is_fitted = to_batch(is_fitted, layout).all(tuple(range(-layout.entry_ndims, 0)))

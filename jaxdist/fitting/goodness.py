@@ -100,7 +100,8 @@ def _compiled(
     layout: Layout, statistic: str, count: int, statement: Statement, key: Array
 ) -> tuple[GoodnessOfFit, Array | None]:
     problem = arrange(layout, statement)
-    solution, *figures = bootstrap_test(problem, statistic, count, key)
-    result = assemble(layout, problem.prepared(), solution, problem.data.size())
+    prepared = problem.prepared()
+    solution, *figures = bootstrap_test(problem, prepared, statistic, count, key)
+    result = assemble(layout, prepared, solution, problem.data.size())
     test = GoodnessOfFit(*to_batch(figures, layout), result)  # type: ignore[call-arg]
     return test, problem.data.lacks_labels

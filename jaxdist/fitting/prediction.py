@@ -100,9 +100,7 @@ def held_law_of_rows(
     for name, fitted in predictors.items():
         field = family._fields[fitted.terms.parameter]
         leaves[name] = fitted.link.parameter(field, _linear(fitted, name, rows, to_rows))
-    law = family._from_leaves(**leaves)
-    shape = law.batch_shape
-    law = jax.tree.map(lambda x: jnp.broadcast_to(x, shape + x.shape[len(shape) :]), law)
+    law = family._from_leaves(**leaves)._with_whole_leaves()
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, axis), law)
 
 

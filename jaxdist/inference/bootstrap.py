@@ -57,10 +57,14 @@ def _refit(
 
 
 def refitted(
-    settings: Settings, problem: Problem, fitted: Leaves | None, copies: int, key: Array
+    settings: Settings,
+    problem: Problem,
+    prepared: Problem,
+    fitted: Leaves | None,
+    copies: int,
+    key: Array,
 ) -> tuple[Leaves, Array]:
     """The leaves of samples drawn from `fitted`, or else resampled, and whether each has a fit."""
-    prepared = problem.prepared()
     if fitted is None:
         batch = samples.resampled(problem, copies, key)
     else:
@@ -85,10 +89,10 @@ def _measure_distance(statistic: str, block: Problem, solution: Solution) -> tup
 
 
 def bootstrap_test(
-    problem: Problem, statistic: str, count: int, key: Array
+    problem: Problem, prepared: Problem, statistic: str, count: int, key: Array
 ) -> tuple[Solution, Array, Array, Array]:
     """The fit, its distance from the data, the p-value, and how many samples could be refitted."""
-    prepared, values = problem.prepared(), problem.data.values
+    values = problem.data.values
     rounds = Rounds.of(count, values.size, _MIN_TEST_ROUNDS)
     measure = functools.partial(_measure_distance, statistic)
 

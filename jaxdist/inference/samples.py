@@ -66,9 +66,7 @@ def seen_law(problem: Problem, fitted: Leaves) -> Distribution:
 
     `problem` is prepared.
     """
-    law = standard_law(problem.law(fitted))
-    shape = law.batch_shape
-    law = jax.tree.map(lambda x: jnp.broadcast_to(x, shape + x.shape[len(shape) :]), law)
+    law = standard_law(problem.law(fitted))._with_whole_leaves()
     return law if problem.data.truncation is None else Truncated(law, *problem.data.truncation)
 
 
@@ -93,8 +91,8 @@ class _Order:
     """The rows in the order of their groups."""
 
     rows: Array
-    groups: Array  # Of the rows in that order.
-    firsts: Array  # For each of them, the place at which its group begins.
+    groups: Array  # Of the rows as they were given.
+    firsts: Array  # For each row in order, the place at which its group begins.
 
     @classmethod
     def of(cls, data: Observations) -> "_Order":
@@ -103,7 +101,7 @@ class _Order:
             return cls(jnp.arange(data.length, dtype=jnp.int32), zeros, zeros)
         ids, lengths = data.segments.ids, data.segments.lengths
         rows = jnp.argsort(ids).astype(jnp.int32)
-        return cls(rows, ids[rows], (jnp.cumsum(lengths, dtype=jnp.int32) - lengths)[ids[rows]])
+        return cls(rows, ids, (jnp.cumsum(lengths, dtype=jnp.int32) - lengths)[ids[rows]])
 
     def undone(self, x: Array) -> Array:
         return jnp.zeros_like(x).at[self.rows].set(x, unique_indices=True)
@@ -122,8 +120,9 @@ def _sources(data: Observations, copies: int, key: Array) -> Array:
     places = jnp.where(present, jnp.cumsum(present, 0, dtype=jnp.int32) - 1, length)
     listed = jnp.zeros_like(places).at[places, column].set(order.rows[:, None], mode="drop")
     sizes = data.size().astype(jnp.int32).reshape(groups, columns)
-    own = order.undone(order.groups)
-    firsts, sizes = (x[own][:, None] for x in (jnp.cumsum(sizes, 0, jnp.int32) - sizes, sizes))
+    firsts, sizes = (
+        x[order.groups][:, None] for x in (jnp.cumsum(sizes, 0, jnp.int32) - sizes, sizes)
+    )
     picks = firsts + jax.random.randint(key, shape, 0, jnp.maximum(sizes, 1), jnp.int32)
     return listed.at[picks, column[None]].get(mode="clip").reshape(length, copies * columns)
 

@@ -84,7 +84,9 @@ class Model(abc.ABC):
 
     def subject(self, layout: Layout, data: Observations, fitted: Leaves, fixed: Leaves) -> Any:
         """What an interval's function takes, or what a result makes that from."""
-        report = self.report(layout, data, fitted, fixed)
+        return self.subject_in(self.report(layout, data, fitted, fixed))
+
+    def subject_in(self, report: Report) -> Any:
         if self.is_known_by_params:
             return report.params
         return report.distribution if report.template is None else report.template
