@@ -10,7 +10,7 @@ from benchmarks.harness import Peer, Work
 
 GEV, NUM_YEARS, PERIOD = jd.GeneralizedExtremeValue, 50, 100
 NUM_FOR_SCIPY, LARGEST_ERROR, LARGEST_SHARE_LOST = 10, 1e-3, 0.01
-LARGEST_PROFILE_COST, LARGEST_BOOTSTRAP_COST, LARGEST_BYTES = 15, 1.5, 2e9
+LARGEST_PROFILE_COST, LARGEST_BOOTSTRAP_COST = 15, 1.5
 NUM_SAMPLES, SAMPLES_FOR_PEER = 999, 20
 
 
@@ -73,7 +73,7 @@ def bootstrap(num_sets):
 
     share, target = SAMPLES_FOR_PEER / NUM_SAMPLES, 1 / LARGEST_BOOTSTRAP_COST
     return Work(
-        f"Bootstrap intervals of the same, {num_sets:,} records by {NUM_SAMPLES} samples",
+        f"Bootstrap intervals, {num_sets:,} GEV records of {NUM_YEARS} by {NUM_SAMPLES} samples",
         interval,
         (data,),
         [Peer("Drawing and fitting them", lambda: by_hand(law), share=share, target=target)],

@@ -10,10 +10,12 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 from scipy import sparse, stats
 
 import jaxdist as jd
+from benchmarks import intervals
 from benchmarks.harness import Result, Times
 
 MOST_BYTES = 2e9
@@ -60,7 +62,14 @@ def sparse_matrix(shrink):
     return name, seconds, f"relative error {error:.1g}", result.converged.all() and error < 1e-5
 
 
-CASES = {case.__name__: case for case in (lazy_cube, sparse_matrix)}
+def large_bootstrap(shrink):
+    work = intervals.bootstrap(10_000 // shrink)
+    start = time.perf_counter()
+    answer = jax.block_until_ready(work.function(*work.arguments))
+    return work.name, time.perf_counter() - start, *work.check(answer)
+
+
+CASES = {case.__name__: case for case in (lazy_cube, sparse_matrix, large_bootstrap)}
 
 
 def results(shrink=1):
